@@ -169,6 +169,12 @@ export const rulesFile = z.strictObject({
   description: remark,
   note: remark,
   extends: z.string().optional().describe('Bundled rules that apply after the ones in this file.'),
+  keeps_state: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('What the server remembers between calls, which agents that share it would change for each other.'),
+  draft: z.array(z.string()).optional().describe('What was guessed. Remove the key once each guess has been reviewed.'),
   root: rootQuery.optional().describe('The tool that lists the folders where relative paths start.'),
   sql: sqlSettings.prefault({}).describe('What the sql syntax needs to know about the database.'),
   observe: z.array(observeRule).default([]).describe('Reads that give an agent a fresh view.'),
