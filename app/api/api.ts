@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import type { FastifyPluginAsync } from 'fastify';
 import { z } from 'zod';
 import { bearerToken } from '../downstream/http.js';
+import type { Attention } from './attention.js';
 import { auditRoutes } from './audit-routes.js';
 import { healthRoutes } from './health-routes.js';
 import { openApi } from './openapi.js';
@@ -15,7 +16,7 @@ function admits({ isAdmin }: Services, { authorization }: IncomingHttpHeaders): 
   return token !== undefined && isAdmin(token);
 }
 
-function allRoutes(services: Services): ApiRoute[] {
+function allRoutes(services: Services, attention: Attention): ApiRoute[] {
   const routes: ApiRoute[] = [
     ...auditRoutes({
       audit: services.audit,
@@ -24,7 +25,7 @@ function allRoutes(services: Services): ApiRoute[] {
     }),
     ...ledgerRoutes(services.ledger),
     ...policyRoutes(services),
-    ...healthRoutes(services),
+    ...healthRoutes(services, attention),
     reloadRoute(services.reload),
     route({
       method: 'GET',
@@ -39,7 +40,7 @@ function allRoutes(services: Services): ApiRoute[] {
 }
 
 /** `/api/...` and `/metrics`, all behind the admin token. */
-export function adminApi(services: Services): FastifyPluginAsync {
+export function adminApi(services: Services, attention: Attention): FastifyPluginAsync {
   return async (app) => {
     app.addHook('onRequest', async ({ headers }, reply) => {
       reply.headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
@@ -47,6 +48,6 @@ export function adminApi(services: Services): FastifyPluginAsync {
       reply.header('www-authenticate', 'Bearer realm="ringlock-admin"');
       throw new ApiError(401, 'this needs the admin token, sent as "Authorization: Bearer TOKEN"');
     });
-    serveRoutes(app, allRoutes(services));
+    serveRoutes(app, allRoutes(services, attention));
   };
 }

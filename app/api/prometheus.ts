@@ -1,7 +1,6 @@
 import { AggregatorRegistry, Counter, Gauge, type Registry } from 'prom-client';
-import type { Alarm } from '../base/alarms.js';
 import { latencyBounds, type Metrics } from './metrics.js';
-import type { Health } from './schemas.js';
+import { type Concern, concernKinds, type Health } from './schemas.js';
 
 type Labels = Record<string, string | number>;
 
@@ -27,8 +26,8 @@ function latencyHistogram({ upstreams }: Metrics): Registry {
 
 export function scrape(
   metrics: Metrics,
-  { version, alarms, upstreams, verifier, logs }: Health,
-  named: readonly Alarm[],
+  { version, alarms, upstreams, verifier, logs, gateways }: Health,
+  concerns: readonly Concern[],
 ): Promise<string> {
   const registry = latencyHistogram(metrics);
   const terms = (name: string, help: string, labelNames: string[]) => ({
@@ -82,7 +81,11 @@ export function scrape(
 
   gauge('ringlock_alarms', 'Faults that `ringlock status` lists').set(alarms.length);
   const standing = gauge('ringlock_alarm', '1 while the alarm of this name stands', 'name');
-  for (const { name } of named) standing.set({ name }, 1);
+  for (const { kind, name, gateway } of concerns) {
+    if (kind === 'alarm' && gateway === gateways?.[0]?.name) standing.set({ name }, 1);
+  }
+  const waiting = gauge('ringlock_attention', 'What needs a person, at every gateway on the store', 'kind');
+  for (const kind of concernKinds) waiting.set({ kind }, concerns.filter((concern) => concern.kind === kind).length);
   gauge('ringlock_build_info', 'Always 1', 'version').set({ version }, 1);
   const { user, system } = process.cpuUsage();
   counter('process_cpu_seconds_total', 'CPU time of all threads').inc((user + system) / 1e6);

@@ -169,9 +169,30 @@ export const drift = list(
   }),
 );
 
+export const concernKinds = ['alarm', 'upstream', 'unknown', 'approval', 'drift'] as const;
+
+const concern = z.object({
+  key: text.describe('The same for as long as it stands, at every gateway and after a restart'),
+  kind: z.enum(concernKinds),
+  name: text.describe('The thing: an alarm, an upstream, a resource or a tool'),
+  message: text.describe('What is the matter with it'),
+  link: text.describe("Its remedy, as a fragment of the console's address"),
+  command: text.describe('Its remedy in a terminal'),
+  since: wallClock.optional(),
+  gateway: text.optional().describe("On a site, for one gateway's fault: that gateway"),
+  agent: text.optional(),
+  upstream: text.optional(),
+  tool: text.optional(),
+});
+
+export const attention = z.object({
+  entries: list(concern).describe('Faults, then unknown outcomes, approvals and drift'),
+  more: z.boolean().describe('Whether more than 1,000 outcomes are unknown'),
+});
+
 export const health = z.object({
   version: text,
-  alarms: list(text).describe('All that needs an operator. Empty when the gateway is well'),
+  alarms: list(text).describe('A line for each entry of `attention` but approvals. Empty when all is well'),
   upstreams: list(
     z.object({
       name: text,
@@ -181,6 +202,7 @@ export const health = z.object({
       restarts: z.int(),
       protocol: text.optional(),
       cause: text.optional().describe('Why it last went down'),
+      stalled: text.optional().describe('Set while it is up, and does not read its input'),
     }),
   ),
   verifier: z.object({ kind: text, alarm: text.optional(), measurement }),
@@ -216,5 +238,7 @@ export type HoldList = z.infer<typeof holds>;
 export type OnceList = z.infer<typeof onces>;
 export type ApprovalList = z.infer<typeof approvals>;
 export type DriftList = z.infer<typeof drift>;
+export type Concern = Readonly<z.infer<typeof concern>>;
+export type AttentionList = z.infer<typeof attention>;
 export type Health = z.infer<typeof health>;
 export type RecentActivity = z.infer<typeof activity>;

@@ -3,6 +3,7 @@ import type { Alarm, Alarms } from '../base/alarms.js';
 import type { Pins } from '../inventory/pins.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Approvals } from '../policy/approvals.js';
+import type { Records } from '../store/records.js';
 import type { Metrics } from './metrics.js';
 import type { Reload } from './reload-route.js';
 import type { Health } from './schemas.js';
@@ -22,10 +23,11 @@ export interface Services {
   readonly ledger: Pick<Ledger, 'holds' | 'onces' | 'operate' | 'auditWriter'>;
   readonly approvals: Pick<Approvals, 'list' | 'answer'>;
   readonly pins: Pick<Pins, 'list' | 'accept'>;
+  readonly records: Records;
   readonly health: () => OwnHealth | Promise<OwnHealth>;
   readonly alarms: Alarms;
   readonly metrics: Metrics;
   readonly reload: Reload;
   /** Where gateways share a store. */
-  readonly site?: () => Pick<Site, 'gateways' | 'activity'> | undefined;
+  readonly site?: () => Pick<Site, 'survey' | 'activity'> | undefined;
 }

@@ -3,6 +3,7 @@ import type { ServerOptions } from 'node:https';
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { adminApi } from '../api/api.js';
+import { Attention } from '../api/attention.js';
 import { Metrics } from '../api/metrics.js';
 import type { Reload } from '../api/reload-route.js';
 import type { Services } from '../api/services.js';
@@ -47,6 +48,7 @@ function withOwnNames({ listen, oidc }: Config): Config['listen'] {
 export class Daemon {
   url = '';
   readonly alarms: Alarms;
+  readonly attention: Attention;
   readonly #atStart: Config;
   readonly #mcp: HttpEndpoint;
   readonly #hooks: HookRoutes;
@@ -114,14 +116,16 @@ export class Daemon {
       ledger: storage.ledger,
       approvals: policyState.approvals,
       pins: policyState.pins,
+      records: storage.records,
       health: async () => ({ upstreams: upstreams.health(), ...(await storage.health()) }),
       alarms: this.alarms,
       metrics,
       reload,
       site: () => this.#site,
     };
+    this.attention = new Attention(this.#services);
     const { app } = this.#mcp;
-    void app.register(adminApi(this.#services)).register(consolePage);
+    void app.register(adminApi(this.#services, this.attention)).register(consolePage);
     this.#hooks = hookRoutes({
       hooks: gateway.hooks,
       limits,
@@ -191,6 +195,7 @@ export class Daemon {
   async stop(): Promise<void> {
     this.#stopping = true;
     clearTimeout(this.#overlapTimer);
+    const unwatched = this.attention.close();
     const drained = this.#mcp.drain();
     await this.gateway.settle();
     await atMost(
@@ -199,7 +204,7 @@ export class Daemon {
         Promise.all(this.#listeners.map((listener) => listener.close())),
       ),
     );
-    await this.#site?.close();
+    await Promise.all([unwatched, this.#site?.close()]);
     await this.gateway.close();
   }
 
@@ -217,6 +222,6 @@ export class Daemon {
     this.#listeners.push(main);
     const { port } = main;
     this.url = originOf({ ...listen, port });
-    if (store) this.#site = await enterSite(this.gateway, this.#services, port);
+    if (store) this.#site = await enterSite(this.gateway, this.#services, this.attention, port);
   }
 }

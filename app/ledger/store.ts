@@ -204,7 +204,7 @@ export interface ListFilter {
   /** Only the names that start with this text. */
   readonly prefix?: string | undefined;
   readonly agent?: string | undefined;
-  /** Only the `once`s whose outcome is unknown. */
+  /** Only those whose outcome is unknown. */
   readonly unknown?: boolean | undefined;
   readonly limit: number;
 }

@@ -14,11 +14,17 @@ export class LineQueue {
   readonly #lines: Line[] = [];
   #length = 0;
   #flushing = false;
+  #lastFlush = 0;
 
   constructor(private readonly stream: Writable) {}
 
   get unread(): number {
     return this.#length + this.stream.writableLength;
+  }
+
+  /** For how long the stream has been too full to take a write. */
+  get blockedMs(): number {
+    return this.stream.writableLength > 0 ? performance.now() - this.#lastFlush : 0;
   }
 
   add({ text, leave }: Line): void {
@@ -35,6 +41,7 @@ export class LineQueue {
   }
 
   #flush(): void {
+    this.#lastFlush = performance.now();
     const burst = this.stream.writable ? this.#takeBurst() : '';
     if (burst) this.stream.write(burst, () => this.#flush());
     else this.#flushing = false;

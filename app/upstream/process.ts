@@ -69,6 +69,10 @@ export class ProcessTransport implements Transport {
     if (child.stderr) this.#logLines(child.stderr);
   }
 
+  get blockedMs(): number {
+    return this.#input.blockedMs;
+  }
+
   send(message: Outgoing): void {
     const { stdin, pid } = this.#child;
     const { limits } = this.context;

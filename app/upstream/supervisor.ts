@@ -11,6 +11,8 @@ export interface ConnectionHealth {
   readonly protocol?: string;
   /** Why it last went down. */
   readonly cause?: string;
+  /** Set while it is up, and does not read its input. */
+  readonly stalled?: string;
 }
 
 const firstDelayMs = 100;
@@ -23,6 +25,7 @@ const signInPollMs = 1000;
 const stableMs = 10_000;
 /** A request waits for a restart that is this near. A remote server is tried for every request, unless it refuses us. */
 const nearMs = 1000;
+const stalledMs = 5000;
 
 /** Keeps one connection to an upstream open, starting it again with backoff. */
 export class Supervisor {
@@ -51,7 +54,9 @@ export class Supervisor {
   get health(): ConnectionHealth {
     const waiting = this.#cause !== undefined ? 'down' : this.#starting ? 'starting' : 'idle';
     const protocol = this.running?.connection.version;
-    return { state: this.running ? 'up' : waiting, restarts: this.#restarts, protocol, cause: this.#cause };
+    const isStalled = (this.running?.connection.transport.blockedMs ?? 0) >= stalledMs;
+    const stalled = isStalled ? 'it has stopped reading its input, so calls to it wait' : undefined;
+    return { state: this.running ? 'up' : waiting, restarts: this.#restarts, protocol, cause: this.#cause, stalled };
   }
 
   /** Rejects, with the cause, while the upstream is down. */

@@ -101,6 +101,8 @@ export interface Receiver {
 
 /** Carries messages to one process or one HTTP session. It never sends one twice. */
 export interface Transport {
+  /** For a process: for how long its input has been full. */
+  readonly blockedMs?: number;
   /** Resolves, if order has to be waited for, when the server has taken the message. Never rejects. */
   send(message: Outgoing): void | Promise<void>;
   /** Stops waiting for an answer. Says whether that alone cancels the request. */

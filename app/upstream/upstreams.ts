@@ -73,7 +73,9 @@ function healthWith({ health }: UpstreamServer, actors: ActorServers | undefined
   const down = all.find(({ server }) => server.health.state === 'down');
   const shown = health.state === 'idle' ? (all[0]?.server.health ?? health) : health;
   const fault = down && ({ state: 'down', cause: `actor ${down.actor}: ${down.server.health.cause}` } as const);
-  return { ...shown, ...fault, restarts: health.restarts + restarts, actors: all.length };
+  const stuck = all.find(({ server }) => server.health.stalled);
+  const stalled = stuck ? `actor ${stuck.actor}: ${stuck.server.health.stalled}` : health.stalled;
+  return { ...shown, ...fault, stalled, restarts: health.restarts + restarts, actors: all.length };
 }
 
 /** All the servers behind the gateway. */

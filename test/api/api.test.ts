@@ -183,7 +183,9 @@ describe("an operator's actions take effect and are logged:", () => {
     expect((await api('/holds?prefix=payment/2')).holds).toMatchObject([{ state: 'unknown' }]);
     await api('/holds/settle', { scope: 'shop', resource: 'payment/2', outcome: 'not_applied' });
     await expect.poll(async () => (await site.call('b', 'pay', { order: '2' })).text).toBe('pay ran');
-    const health = { alarms: [], upstreams: [{ name: 'shop', state: 'up', restarts: 1 }], verifier: { kind: 'sim' } };
+    // The shop has started again, and so offers the description that it had before the accepted one.
+    const alarms = [expect.stringMatching(/^track on shop: it has changed/)];
+    const health = { alarms, upstreams: [{ name: 'shop', state: 'up', restarts: 1 }], verifier: { kind: 'sim' } };
     expect(await api('/health')).toMatchObject(health);
   });
 });

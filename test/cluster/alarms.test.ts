@@ -32,7 +32,8 @@ test('a lasting fault in background work is logged once, and is an alarm until i
   for (const [breakage] of breakages) await postgres.server().query(breakage, undefined, database);
   await gateway.reload(gateway.settings);
   expect((await a.call('add', { id: 'x' })).text).toBe('1');
-  await expect.poll(standing).toEqual(names);
+  // Without its records, the store cannot say what waits for an operator either.
+  await expect.poll(standing).toEqual([...names, 'store']);
   const headers = { authorization: `Bearer ${adminToken}` };
   const metrics = await (await fetch(`${gateway.url}/metrics`, { headers })).text();
   const status = await shell(gateway.folder, 'ringlock status', {

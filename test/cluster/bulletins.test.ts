@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { alarmConcern } from '../../app/api/concerns.js';
 import { addTraffic, Site } from '../../app/api/site.js';
 import { Alarms } from '../../app/base/alarms.js';
 import { systemClock } from '../../app/base/clock.js';
@@ -7,14 +8,15 @@ import { newFile, open } from '../store/stores.js';
 test('a gateway that falls silent raises an alarm, and is forgotten after an hour', async () => {
   let now = 0;
   const { records } = await open(newFile(), { clock: { ...systemClock, now: () => now } });
-  const enter = (id: string, alarms: string[]) => {
-    const bulletin = async () => ({ name: id, version: '1', alarms, arbitration: {} });
-    const site = new Site({ records, alarms: new Alarms(), id, bulletin, activity: () => [], intervalMs: 1e9 });
+  const enter = (id: string, causes: string[]) => {
+    const describe = () => ({ name: id, version: '1', arbitration: {} });
+    const faults = async () => causes.map((cause) => alarmConcern({ name: 'block', cause }));
+    const site = new Site({ records, alarms: new Alarms(), id, describe, faults, activity: () => [], intervalMs: 1e9 });
     onTestFinished(() => site.close());
     return site;
   };
-  const [one] = [enter('one', []), enter('two', ['block: failed'])];
-  const others = async () => (await one.gateways()).slice(1);
+  const [one] = [enter('one', []), enter('two', ['failed'])];
+  const others = async () => (await one.survey([])).gateways.slice(1);
   await expect.poll(others).toMatchObject([{ name: 'two', alarms: ['block: failed'] }]);
   now = 15_000;
   expect(await others()).toMatchObject([{ silent_ms: 15_000, alarms: [expect.stringContaining('has died')] }]);

@@ -186,7 +186,9 @@ export async function runChaos(seed: number, plan: (keyof typeof faults)[]) {
 
   await expect.poll(() => holdsAt(gateways[0])).toEqual([]);
   for (const gateway of gateways) {
-    await expect.poll(async () => (await gateway.api('/health')).alarms).toEqual([]);
+    // A payment that a kill cut short waits for an operator.
+    const faults = async () => (await gateway.api('/attention')).entries.filter(({ kind }) => kind !== 'unknown');
+    await expect.poll(faults).toEqual([]);
     const last = new Agent('a', [gateway], 0, calls);
     for (const id of counters) await last.call('add', { id }, { mustPass: true });
   }

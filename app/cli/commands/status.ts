@@ -1,11 +1,26 @@
 import type { Command } from 'commander';
-import type { Health } from '../../api/schemas.js';
+import { isAlarm, lineOf } from '../../api/concerns.js';
+import type { AttentionList, Health } from '../../api/schemas.js';
 import { duration } from '../../audit/describe.js';
 import { visible } from '../../audit/visible.js';
 import { AdminClient, type ClientOptions, withClient } from '../admin-client.js';
 import { printAnswer, printTable } from '../terminal.js';
 
-function printHealth({ version, alarms, upstreams, verifier, logs, gateways }: Health): void {
+/** A gateway of release 0.1.0 gives only `alarms`. */
+type Status = Health & { readonly attention?: AttentionList };
+
+function printAttention({ alarms, attention, gateways }: Status): void {
+  const lines = attention?.entries.flatMap((concern) => [
+    `${isAlarm(concern) ? 'ALARM' : 'WAITS'}: ${lineOf(concern, gateways?.[0]?.name)}`,
+    `       ${concern.command}`,
+  ]);
+  for (const line of lines ?? alarms.map((alarm) => `ALARM: ${alarm}`)) console.log(visible(line));
+  if (attention?.more) console.log('More outcomes are unknown: ringlock once --unknown');
+  if (alarms.length === 0) console.log('No alarms.');
+}
+
+function printHealth(status: Status): void {
+  const { version, upstreams, verifier, logs, gateways } = status;
   const { source, frequencies_mhz } = verifier.measurement;
   const simulated = source === 'sim' || source === 'rtl' ? ' (simulated)' : '';
   const rings = frequencies_mhz ? `, rings at ${frequencies_mhz.map((mhz) => mhz.toFixed(1)).join(' ')} MHz` : '';
@@ -31,14 +46,15 @@ function printHealth({ version, alarms, upstreams, verifier, logs, gateways }: H
   }
   const logRows = logs.map(({ origin, size, first, bytes }) => [origin, size, size - first, (bytes / 1e6).toFixed(1)]);
   printTable(['LOG', 'SIGNED', 'KEPT', 'MB'], logRows, 'No audit log can be read.');
-  console.log(`\n${alarms.map((alarm) => `ALARM: ${visible(alarm)}`).join('\n') || 'No alarms.'}`);
+  console.log();
+  printAttention(status);
 }
 
 export function register(program: Command): void {
   withClient(program.command('status'))
     .description("show the health of a running gateway's upstreams, block and logs; exits 1 on an alarm")
     .action(async (options: ClientOptions) => {
-      const health = await new AdminClient(options).get<Health>('/health');
+      const health = await new AdminClient(options).get<Status>('/health');
       printAnswer(options, health, printHealth);
       if (health.alarms.length > 0) process.exitCode = 1;
     });

@@ -1,6 +1,7 @@
 import { messageOf } from '../../base/error.js';
 import { Connections, describeUrl, type Sql } from './connections.js';
 import { assertNoLedgerFile, assertSameSite } from './membership.js';
+import { isPooled, poolerFault, poolerFix } from './pooler.js';
 import { findSchema } from './schema.js';
 
 export type Remark =
@@ -56,8 +57,9 @@ export async function inspectPostgres(url: string, dataDir: string): Promise<Rem
     return [{ level: 'fault', message: messageOf(error), fix: 'Move the ledger, or take store out again.' }];
   }
   const place = describeUrl(url);
-  const connections = new Connections({ url, application: 'ringlock doctor', size: 1 });
+  const connections = new Connections({ url, application: 'ringlock doctor', size: 2 });
   try {
+    if (await isPooled(connections)) return [{ level: 'fault', message: `${place} ${poolerFault}`, fix: poolerFix }];
     return await connections.use((sql) => examine(sql, place, dataDir));
   } catch (error) {
     const fix = 'Check the URL in store, that the server runs, and that its pg_hba.conf admits this machine.';

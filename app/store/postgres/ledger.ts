@@ -40,6 +40,7 @@ const statements = {
       LATERAL (SELECT DISTINCT scope FROM holds WHERE process = id) _`,
   oldFacts: 'SELECT name FROM facts WHERE scope = $1 AND number <= $2 AND key > $3 ORDER BY key LIMIT $4',
   listHolds: `SELECT scope, ${holdColumns} FROM holds WHERE (state <> 'waiting' OR deadline IS NULL) AND ${listed}`,
+  listUnknownHolds: `SELECT scope, ${holdColumns} FROM holds WHERE state = 'unknown' AND ${listed}`,
   listOnces: `SELECT scope, name, agent, outcome, details FROM onces WHERE ${listed}`,
   listUnknownOnces: `SELECT scope, name, agent, outcome, details FROM onces WHERE outcome = 'unknown' AND ${listed}`,
 };
@@ -139,7 +140,8 @@ export class PostgresLedger implements LedgerStore {
   }
 
   async listHolds(listing: ListFilter): Promise<ListedHold[]> {
-    const rows = await this.parts.sql.query<Scoped<HoldRow>>(statements.listHolds, bindings(listing));
+    const text = listing.unknown ? statements.listUnknownHolds : statements.listHolds;
+    const rows = await this.parts.sql.query<Scoped<HoldRow>>(text, bindings(listing));
     const { readings } = this.parts.heartbeat.presence();
     const left = ({ clock, deadline, ms }: Timer): number =>
       Math.round(Math.max(0, Math.min(ms, deadline - (readings.get(clock) ?? -Infinity))));

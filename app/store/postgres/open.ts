@@ -9,6 +9,7 @@ import { PostgresCounts } from './counts.js';
 import { Heartbeat } from './heartbeat.js';
 import { PostgresLedger } from './ledger.js';
 import { assertNoLedgerFile, joinSite, logKey, prepareSite } from './membership.js';
+import { watchForPooler } from './pooler.js';
 import { postgresRecords } from './records.js';
 import { Signal } from './signal.js';
 
@@ -29,7 +30,9 @@ export async function openPostgresStore(url: string, clock: Clock, options: Post
   const pool = (size: number): Connections =>
     new Connections({ url, application, size, outage: () => heartbeat.outage });
   const [rounds, sql, counts, signals] = [pool(options.store_connections), pool(3), pool(2), pool(2)];
+  const stopWatching = await watchForPooler(sql, alarms);
   const disconnect = async (): Promise<void> => {
+    stopWatching();
     await heartbeat.stop();
     await Promise.all([pulse, rounds, sql, counts, signals].map((connections) => connections.close()));
   };
@@ -48,6 +51,7 @@ export async function openPostgresStore(url: string, clock: Clock, options: Post
     };
   } catch (error) {
     await disconnect();
-    throw new UserError(`${describeUrl(url)}: cannot open the store: ${messageOf(error)}`);
+    const causes = [messageOf(error), ...alarms.list().map(({ cause }) => cause)];
+    throw new UserError(`${describeUrl(url)}: cannot open the store: ${causes.join('; ')}`);
   }
 }

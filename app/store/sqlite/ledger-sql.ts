@@ -33,6 +33,10 @@ export function prepare(db: Database) {
     listHolds: rows<Scoped<HoldRow>>(
       `SELECT scope, ${hold} FROM holds WHERE (state <> 'waiting' OR deadline IS NULL) AND ${listed}`,
     ),
+    listUnknownHolds: rows<Scoped<HoldRow>>(
+      `SELECT scope, ${hold} FROM holds
+       WHERE (state = 'unknown' OR state = 'running' AND process IN (SELECT value FROM json_each(@gone))) AND ${listed}`,
+    ),
 
     fact: rows<[Fact['number'], Fact['value']]>('SELECT number, value FROM facts WHERE scope = ? AND key = ?').raw(),
     putFact: rows('REPLACE INTO facts VALUES (?, ?, ?, ?)'),

@@ -114,7 +114,8 @@ export class SqliteLedger implements LedgerStore {
   }
 
   listHolds(listing: ListFilter): ListedHold[] {
-    return this.#sql.listHolds.all(bindings(listing)).map((row) => {
+    const statement = listing.unknown ? this.#sql.listUnknownHolds : this.#sql.listHolds;
+    return statement.all({ ...bindings(listing), gone: JSON.stringify([...this.#gone]) }).map((row) => {
       const hold = fromRow(row);
       // No gateway may be running to notice that this call's own is gone, and a listing writes nothing.
       if (hold.state === 'running' && this.#gone.has(hold.process ?? '')) {
