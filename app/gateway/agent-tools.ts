@@ -144,7 +144,7 @@ export class AgentTools {
       for (const name of names) {
         if (await mayWrite(calls.config.guard, place.scoped.rules, place, name)) continue;
         const advice = `The policy does not let you write ${quotedName(name)} without approval, so you cannot reserve it. If it is a folder, name the files in it instead.`;
-        return calls.open({ ...call, ...place }, place.scoped).verdicts.refuse('policy', advice);
+        return calls.open({ ...call, ...place }, place.scoped).verdicts.refuse('policy', advice, undefined, [name]);
       }
     }
 

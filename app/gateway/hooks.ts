@@ -34,6 +34,7 @@ import {
   type PlacedFile,
   textOnUpstream,
 } from './hook-files.js';
+import { namesIn } from './naming.js';
 import type { OpenCall } from './open-call.js';
 import type { Found } from './recheck.js';
 
@@ -111,7 +112,7 @@ const pathsOf = ({ files }: HookReport): string => JSON.stringify(files.map(({ p
 export class Hooks {
   readonly #groups: FileGroups;
   /** For each read: the newest change, and the file's digest, from before the tool ran. */
-  readonly #reads = new LRUCache<string, { number: number; digest: string | undefined }>({ max: maxReads });
+  readonly #reads = new LRUCache<string, { number: number; digest: string | undefined; at: number }>({ max: maxReads });
   readonly #writes = new LRUCache<string, OpenWrite>({
     maxSize: maxWrittenFiles,
     sizeCalculation: ({ request }) => request.report.files.length,
@@ -180,7 +181,7 @@ export class Hooks {
     const [file] = filesOf(group, report) as [PlacedFile & FileReport];
     const { scope, recheck } = group.upstream;
     if (report.phase === 'before') {
-      this.#reads.set(key, { number: ledger.newest(scope), digest: file.digest });
+      this.#reads.set(key, { number: ledger.newest(scope), digest: file.digest, at: systemClock.now() });
       return;
     }
 
@@ -198,7 +199,7 @@ export class Hooks {
     }
     const { open } = this.#claimIn(request, group);
     if (calls.config.agentTools) calls.workingSets.note(request, scope, [file.name], false, number);
-    open.verdicts.logRead([file.name]);
+    open.verdicts.logRead([file.name], before && { latency_ms: Math.round(systemClock.now() - before.at) });
     events.emit('answered', open.call, { answer: noAnswer }, open.verdicts.elapsedMs);
   }
 
@@ -207,9 +208,10 @@ export class Hooks {
     const { agent, report } = request;
     if (calls.isStopping) throw new Error('it is stopping');
     const claims = (await this.#groups.of(agent, report, calls.config)).map((group) => this.#claimIn(request, group));
-    for (const { group, open } of claims) {
+    for (const { group, open, plan } of claims) {
       const denied = await this.#denial(request, group);
-      if (denied) return this.#refused(open, await open.verdicts.refuse(denied.reason, denied.advice));
+      if (denied)
+        return this.#refused(open, await open.verdicts.refuse(denied.reason, denied.advice, undefined, namesIn(plan)));
     }
     // A person has said no, or a patch has failed, and nothing told us. The retry must not wait for its own lease.
     if (hookClients[report.client].serial) {

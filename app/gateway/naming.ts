@@ -8,10 +8,15 @@ import type { Plan, Rulebook } from '../rules/rulebook.js';
 /** How long the answer to a read through a link waits for its view. */
 const linkCheckMs = 10_000;
 
+export function namesIn({ wants, reads }: Plan): string[] {
+  return wants.length > 0 ? wants.map(({ name }) => name) : reads.flatMap(({ names }) => names);
+}
+
 /** Names one call's resources. A file's name depends on the disk, so it can stop being true while the call is open. */
 export class Naming {
   /** The number of the scope's newest change when the call's paths were last looked up, if it has any. */
   lookedUpAt: number | undefined;
+  #latest: Plan | Promise<Plan> | undefined;
 
   constructor(
     private readonly options: { readonly ledger: Ledger; readonly clock: Clock },
@@ -22,8 +27,12 @@ export class Naming {
   ) {}
 
   plan(): Plan | Promise<Plan> {
-    return this.#inTurn('arrived', () => this.#plan());
+    return (this.#latest = this.#inTurn('arrived', () => this.#plan()));
   }
+
+  /** What the call would write or read, for the entry of its refusal. Nothing is looked up or asked for its sake. */
+  readonly ofRefused = async (): Promise<readonly string[]> =>
+    namesIn(await (this.#latest ?? this.upstream.rules.planAsSpelt(this.call)));
 
   /** For a call that has its grant. Gives nothing if the disk takes longer than `ms`. */
   planAgain(ms: number): Promise<Plan | undefined> {

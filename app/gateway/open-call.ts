@@ -31,7 +31,7 @@ import { decodeAnswer, encodeAnswer, mergeNote, unknownOutcome, withText } from 
 import type { CallConfig, CallPathOptions, ScopedRules, SharedState } from './call-path.js';
 import { Conflict, type ToldView } from './conflict.js';
 import type { ResourceDecision } from './events.js';
-import { Naming } from './naming.js';
+import { Naming, namesIn } from './naming.js';
 import { type Look, lookUpstream, Recheck } from './recheck.js';
 import { wasRejected } from './rejection.js';
 import { hasLeft, Repeat } from './repeats.js';
@@ -90,7 +90,7 @@ export class OpenCall {
   ) {
     this.naming = new Naming(options, upstream, call, shared.diskTurns);
     this.#mark = call.mark ?? options.ledger.views.mark();
-    this.verdicts = new Verdicts(options, config, upstream, call, hooked?.reader);
+    this.verdicts = new Verdicts(options, config, upstream, call, this.naming.ofRefused, hooked?.reader);
     this.#repeat = new Repeat(options.ledger, shared.answerBudget, shared.equalCalls, call);
   }
 
@@ -111,7 +111,8 @@ export class OpenCall {
     const keep = this.#keep;
     if ((this.upstream.recheck || keep) && views.length > 0)
       this.#snapshots = snapshotsOf(plan, answer, this.call, keep);
-    this.verdicts.logRead(views.map(({ name }) => name));
+    if (views.length > 0) this.verdicts.logRead(views.map(({ name }) => name));
+    else this.verdicts.logFruitlessRead(namesIn(plan), answer);
     return { answer };
   }
 

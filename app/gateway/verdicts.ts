@@ -1,7 +1,7 @@
 import type { NewEntry } from '../audit/entry.js';
 import { keptArguments } from '../audit/settings.js';
 import type { CallInfo, Decided, Denial } from '../ledger/commands.js';
-import type { Reply, ToolCall } from '../protocol/call.js';
+import type { Answer, Reply, ToolCall } from '../protocol/call.js';
 import { digestOf } from '../protocol/digest.js';
 import { unavailableAdvice } from '../protocol/refusal.js';
 import type { Measurement, Reason, Verdict } from '../protocol/verdict.js';
@@ -14,6 +14,10 @@ import type { ResourceDecision } from './events.js';
 
 const unmeasured: Measurement = { source: 'none' };
 
+function naming(names: readonly string[]): Pick<NewEntry, 'resource' | 'resources'> {
+  return { resource: names[0], resources: names.length > 1 ? names : undefined };
+}
+
 /** Tells what is decided about one call: to its agent, to the audit log and to the events' listeners. */
 export class Verdicts {
   info: CallInfo;
@@ -23,6 +27,7 @@ export class Verdicts {
     private readonly config: CallConfig,
     private readonly upstream: ScopedRules,
     private readonly call: ToolCall,
+    private readonly names: () => Promise<readonly string[]>,
     /** For a hooked tool: its client's own way to read a file. */
     private readonly reader?: string,
   ) {
@@ -47,15 +52,26 @@ export class Verdicts {
     return Math.round((this.options.clock.now() - this.info.arrived) * 1000) / 1000;
   }
 
-  logRead(names: readonly string[]): void {
-    const resources = names.length > 1 ? names : undefined;
-    this.options.ledger.auditWriter.note(this.#entry('read', { decision: 'allow', resource: names[0], resources }));
+  logRead(names: readonly string[], more?: Partial<NewEntry>): void {
+    this.options.ledger.auditWriter.note(this.#entry('read', { decision: 'allow', ...naming(names), ...more }));
+  }
+
+  /** Logs a read that gave its agent no view of the `names` that it asked for, and says why. */
+  logFruitlessRead(names: readonly string[], answer: Answer): void {
+    if (answer.kind === 'lost')
+      this.logRead(names, { outcome: answer.sent ? 'unknown' : 'withdrawn', detail: answer.cause });
+    else this.logRead(names, names.length > 0 ? { outcome: 'failure' } : undefined);
   }
 
   /** Refuses a call for a reason that is not the ledger's. */
-  async refuse(reason: Reason, advice: string, approval?: string): Promise<Reply> {
+  async refuse(reason: Reason, advice: string, approval?: string, names?: readonly string[]): Promise<Reply> {
+    const named = naming(names ?? (await this.names()));
     const fields = { decision: 'deny', reason, detail: advice.split('\n')[0], measurement: unmeasured } as const;
-    const certificate = await this.#certify('refusal', { ...fields, policy_sha256: this.config.policyDigest });
+    const certificate = await this.#certify('refusal', {
+      ...fields,
+      ...named,
+      policy_sha256: this.config.policyDigest,
+    });
     const verdict: Verdict = {
       decision: 'deny',
       reason,

@@ -49,10 +49,12 @@ export class FilePaths {
   readonly #found = new Map<string, RealPath | Error>();
   readonly #wanted = new Set<string>();
   #tooMany = false;
-  #disk: Disk | undefined;
   #roots: ReturnType<Roots> | undefined;
 
-  constructor(private readonly roots: Roots) {}
+  constructor(
+    private readonly roots: Roots,
+    private disk?: Pick<Disk, 'follow'>,
+  ) {}
 
   /** Only for use within `resolving`, which throws away whatever was made of a path that was not yet known. */
   get(path: string): RealPath {
@@ -92,7 +94,7 @@ export class FilePaths {
     if (path.includes('\0')) throw new Unnameable('the path holds a NUL character');
     const spelled = isAbsolute(path) ? resolve(path) : fromRoots(path, await (this.#roots ??= this.roots()));
     if (spelled.length > claimLimits.nameLength) throw new Unnameable('the path is too long');
-    const real = await (this.#disk ??= new Disk()).follow(spelled);
+    const real = await (this.disk ??= new Disk()).follow(spelled);
     this.mostDetours = Math.max(this.mostDetours, real.detours.length);
     this.hasOtherForms ||= real.path !== real.path.normalize();
     return real;

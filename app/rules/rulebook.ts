@@ -78,6 +78,8 @@ interface Setting {
   readonly rootMaxAgeMs: number;
 }
 
+const unknownRoot = '/…';
+
 /** One upstream's rules, ready to use. */
 export class Rulebook {
   readonly server: string | undefined;
@@ -117,6 +119,17 @@ export class Rulebook {
       if (root !== undefined) return [root];
       return this.#finder?.remembered(call.server) ?? this.#finder?.ask(call.server) ?? [];
     });
+    return this.#planWith(call, paths);
+  }
+
+  /** For a call that may not run: its paths are taken as they are spelt, so neither the disk nor the server is asked. */
+  planAsSpelt(call: Call): Plan | Promise<Plan> {
+    const root = this.#rootOf(call.agent?.name);
+    const roots = root === undefined ? (this.#finder?.lastKnown(call.server) ?? [unknownRoot]) : [root];
+    return this.#planWith(call, new FilePaths(() => roots, { follow: async (path) => ({ path, detours: [] }) }));
+  }
+
+  #planWith(call: Call, paths: FilePaths): Plan | Promise<Plan> {
     return paths.resolving(() => {
       try {
         return this.#plan(new CallMatcher(call.tool, call.arguments, paths, this.#syntaxes), paths);
@@ -250,6 +263,10 @@ class RootFinder {
   remembered(server: Server): readonly string[] | undefined {
     const known = this.#known.get(server);
     return known && performance.now() - known.askedAt < this.maxAgeMs ? known.roots : undefined;
+  }
+
+  lastKnown(server: Server): readonly string[] | undefined {
+    return this.#known.get(server)?.roots;
   }
 
   /** Gives no roots if the server does not say, and asks again the next time. */
