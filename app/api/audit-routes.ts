@@ -8,6 +8,9 @@ import { type Filter, matcher } from '../audit/search.js';
 import { ApiError, type ApiRoute, route } from './route.js';
 import { cursor, entry, filter, formatCursor, name, page, pageSize } from './schemas.js';
 
+const decisions = z.object({ since: z.number(), until: z.number(), allow: z.int(), deny: z.int() });
+export type DecisionCounts = z.infer<typeof decisions>;
+
 const maxStreams = 32;
 const heartbeatMs = 15_000;
 
@@ -47,12 +50,33 @@ export function auditRoutes({ audit, flush, admits }: Parts): ApiRoute[] {
       method: 'GET',
       path: '/api/certificates',
       operationId: 'searchCertificates',
-      summary: 'Search the audit log, newest first',
-      input: filter.extend({ limit: pageSize(50), cursor: cursor.optional() }),
+      summary: 'Search the audit log, in order of time',
+      input: filter.extend({
+        scope: name.optional(),
+        overlaps: name
+          .optional()
+          .describe("the ledger's name of a resource: it, all beneath it, and all but reads of those above it"),
+        order: z.enum(['newest', 'oldest']).default('newest').describe('which come first'),
+        limit: pageSize(50),
+        cursor: cursor.optional(),
+      }),
       output: page,
-      async handle({ limit, cursor: before, ...wanted }) {
-        const { entries, next } = await (await upToDate()).search(wanted, limit, before);
+      async handle({ limit, cursor: reached, order, ...wanted }) {
+        const { entries, next } = await (await upToDate()).search(wanted, limit, reached, order);
         return { entries, next: next && formatCursor(next) };
+      },
+    }),
+    route({
+      method: 'GET',
+      path: '/api/decisions',
+      operationId: 'countDecisions',
+      summary: 'How many entries of the audit log allow and deny, in a period that ends now unless it says otherwise',
+      input: filter.pick({ since: true, until: true }).required({ since: true }),
+      output: decisions,
+      async handle({ since, until = Date.now() }) {
+        const count = (decision: 'allow' | 'deny') => audit.count({ decision, since, until });
+        await flush();
+        return { since, until, allow: await count('allow'), deny: await count('deny') };
       },
     }),
     route({

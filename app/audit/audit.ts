@@ -7,12 +7,13 @@ import { keyFile } from './key.js';
 import { Log, type Logged } from './log.js';
 import { consistencyPath, inclusionPath, leafHash, provesInclusion } from './merkle.js';
 import { applyRetention } from './retention.js';
+import { type Counted, count, scan } from './scan.js';
 import { Sealer } from './sealer.js';
-import type { Filter } from './search.js';
+import type { Search } from './search.js';
 import type { AuditSettings } from './settings.js';
-import { type AuditStorage, tileSize } from './storage.js';
+import { type AuditStorage, type Order, tileSize } from './storage.js';
 
-/** An index in each log, by origin. */
+/** An index in each log, by origin. A search's also has the `time` that it has reached. */
 export type Cursor = Readonly<Record<string, number>>;
 
 export interface LogStatus {
@@ -90,25 +91,40 @@ export class Audit {
     });
   }
 
-  /** One page of matches, newest first. `next` is there if there are more. */
-  async search(filter: Filter, limit: number, before: Cursor = {}): Promise<{ entries: Logged[]; next?: Cursor }> {
-    const next: Record<string, number> = {};
+  /** One page of matches, in order of time. `next` is there if there are more. */
+  async search(
+    search: Search,
+    limit: number,
+    { time, ...indexes }: Cursor = {},
+    order: Order = 'newest',
+  ): Promise<{ entries: Logged[]; next?: Cursor }> {
     const queues: { found: Logged[]; more: boolean }[] = [];
     for (const log of await this.#logs({ seal: false })) {
-      const end = Math.min(before[log.origin] ?? Infinity, await log.reader.size());
-      next[log.origin] = end;
-      queues.push(await log.search(filter, end, limit));
+      const size = await log.reader.size();
+      const index = indexes[log.origin] ?? (order === 'newest' ? size : -1);
+      queues.push(await scan(log, size, search, { order, limit, time, index }));
     }
     const entries: Logged[] = [];
-    const newest = ({ found }: { found: Logged[] }) => found[0]?.entry.time ?? -Number.MAX_VALUE;
-    // Once a log's share has run out, its next match may be newer than any of the others'.
+    const sign = order === 'newest' ? -1 : 1;
+    const rank = ({ found: [first] }: { found: Logged[] }) => (first ? sign * first.entry.time : Number.MAX_VALUE);
+    // Once a log's share has run out, its next match may come before any of the others'.
     while (entries.length < limit && !queues.some(({ found, more }) => more && found.length === 0)) {
-      const logged = queues.sort((one, other) => newest(other) - newest(one))[0]?.found.shift();
+      const logged = queues.sort((one, other) => rank(one) - rank(other))[0]?.found.shift();
       if (!logged) break;
       entries.push(logged);
-      next[logged.log] = logged.index;
     }
-    return queues.some(({ found, more }) => more || found.length > 0) ? { entries, next } : { entries };
+    const last = entries.at(-1)?.entry.time;
+    if (last === undefined || !queues.some(({ found, more }) => more || found.length > 0)) return { entries };
+    const next: Record<string, number> = last === time ? { ...indexes, time } : { time: last };
+    for (const { log, index, entry } of entries) if (entry.time === last) next[log] = index;
+    return { entries, next };
+  }
+
+  /** How many entries match, in all the logs. */
+  async count(filter: Counted): Promise<number> {
+    let total = 0;
+    for (const log of await this.#logs({ seal: false })) total += await count(log, filter);
+    return total;
   }
 
   /** Some of the entries from `cursor` on, oldest first, and where to go on. Without a cursor: where the logs end. */

@@ -2,7 +2,6 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Entry } from './entry.js';
 import { parseLeaf } from './entry.js';
 import { completeSubtrees, Frontier, type Hash, leafHash, rootOf, type Span } from './merkle.js';
-import { type Filter, filterTerms, matcher, positionsWith } from './search.js';
 import { type LogHead, type LogReader, tileHeight, tileSize } from './storage.js';
 
 /** An entry and its place. */
@@ -13,9 +12,8 @@ export interface Logged {
   readonly entry: Entry;
 }
 
-const tilesPerRead = 256;
 /** An entry can take megabytes, so entries are loaded this much at a time, or else one by one. */
-const pageBytes = 2 * 2 ** 20;
+export const pageBytes = 2 * 2 ** 20;
 
 /** Cuts the entries from `start` up to `end` into runs that are small enough to load. */
 export async function pagesOf(reader: LogReader, start: number, end: number): Promise<Span[]> {
@@ -60,6 +58,19 @@ export class Log {
   async *pages(start: number, end: number): AsyncGenerator<[first: number, texts: string[]]> {
     for (const [from, to] of await pagesOf(this.reader, start, end)) {
       yield [from, await this.#entries(from, to)];
+      await nextTurn();
+    }
+  }
+
+  /** The entries with these indexes, which ascend, and the length of each one's text. */
+  async *at(indexes: readonly number[]): AsyncGenerator<(Logged & { bytes: number })[]> {
+    for (const [start, end] of await pagesOf(this.reader, indexes[0] as number, (indexes.at(-1) as number) + 1)) {
+      const wanted = indexes.filter((index) => index >= start && index < end);
+      const texts = wanted.length > 0 ? await this.#entries(start, end) : [];
+      yield wanted.map((index) => {
+        const text = texts[index - start] as string;
+        return { ...this.logged(index, text), bytes: text.length };
+      });
       await nextTurn();
     }
   }
@@ -116,58 +127,5 @@ export class Log {
 
   logged(index: number, text: string): Logged {
     return { log: this.origin, index, entry: parseLeaf(text) };
-  }
-
-  /**
-   * Matching entries from before index `before`, newest first: up to `limit`, or about a page's worth of bytes. `more`
-   * says that the search stopped early. Unsealed entries count.
-   */
-  async search(filter: Filter, before: number, limit: number): Promise<{ found: Logged[]; more: boolean }> {
-    const matches = matcher(filter);
-    const found: Logged[] = [];
-    let bytes = 0;
-    for await (const indexes of this.#candidates(filter, before)) {
-      const pages = await pagesOf(this.reader, indexes[0] as number, (indexes.at(-1) as number) + 1);
-      for (const [start, end] of pages.reverse()) {
-        const wanted = indexes.filter((index) => index >= start && index < end);
-        const texts = wanted.length > 0 ? await this.#entries(start, end) : [];
-        for (const index of wanted.reverse()) {
-          const text = texts[index - start] as string;
-          const logged = this.logged(index, text);
-          if (!matches(logged.entry)) continue;
-          if (found.length === limit || bytes > pageBytes) return { found, more: true };
-          found.push(logged);
-          bytes += text.length;
-        }
-        await nextTurn();
-      }
-    }
-    return { found, more: false };
-  }
-
-  /** The indexes that may match, a tile at a time: the newest tile first, and ascending within it. */
-  async *#candidates(filter: Filter, before: number): AsyncGenerator<number[]> {
-    const indexed = tileStart(this.head.size);
-    for (let end = before; end > indexed; end = tileStart(end - 1)) {
-      const start = tileStart(end - 1);
-      yield Array.from({ length: end - start }, (_, position) => start + position);
-    }
-
-    const terms = filterTerms(filter);
-    const { since = 0, until = Number.MAX_SAFE_INTEGER } = filter;
-    // Most pages are filled by the newest few tiles.
-    let query = { before: Math.ceil(Math.min(before, indexed) / tileSize), since, until, limit: 8 };
-    for (;;) {
-      const tiles = await this.reader.postings(query);
-      for (const { number, postings } of tiles) {
-        const indexes = positionsWith(postings, terms).map((position) => number * tileSize + position);
-        const wanted = indexes.filter((index) => index < before);
-        if (wanted.length > 0) yield wanted;
-      }
-      const oldest = tiles.at(-1);
-      if (!oldest) return;
-      query = { ...query, before: oldest.number, limit: tilesPerRead };
-      await nextTurn();
-    }
   }
 }

@@ -1,5 +1,6 @@
 import type { Entry, Indexed } from './entry.js';
 import { tileSize } from './storage.js';
+import { fromVisible } from './visible.js';
 
 /** The fields that are searched by their exact value. */
 export const exactFields = ['agent', 'actor', 'upstream', 'tool', 'kind', 'decision', 'reason', 'call'] as const;
@@ -12,28 +13,66 @@ export interface Filter extends Partial<Pick<Entry, (typeof exactFields)[number]
   readonly until?: number;
 }
 
+/** A filter, and what a timeline needs besides. */
+export interface Search extends Filter {
+  readonly scope?: string;
+  /** The ledger's name of a resource. Finds it, all beneath it, and what was done to those above it, except reads. */
+  readonly overlaps?: string;
+}
+
 export function resourcesOf({ resource, resources }: Pick<Entry, 'resource' | 'resources'>): readonly string[] {
   return resources ?? (resource === undefined ? [] : [resource]);
 }
 
-/** The same for the ledger's escaped name and for the plain one that a verdict shows. */
-export function segmentsOf(name: string): string[] {
-  const plain = name.includes('%') ? name.replace(/%(25)+/g, '%').replaceAll('%2F', '/') : name;
-  return plain.split('/').filter((segment) => segment !== '' && segment !== '%');
-}
+/** Whether the ledger's name `outer` is `name`, or above it. */
+export const isAtOrAbove = (outer: string, name: string): boolean => `${name}/`.startsWith(`${outer}/`);
 
 /** Its segments between slashes, so that one name is found in another only as whole segments. */
-export const framed = (name: string) => `/${segmentsOf(name).join('/')}/`;
+const framed = (name: string): string => `/${name}/`.replace(/(\/|%2F)+/g, '/');
 
-export function matcher(filter: Filter): (entry: Entry) => boolean {
-  const fields = exactFields.filter((field) => filter[field] !== undefined);
-  const run = framed(filter.resource ?? '');
-  const { since = -Infinity, until = Infinity } = filter;
-  return (entry) =>
-    entry.time >= since &&
-    entry.time <= until &&
-    fields.every((field) => entry[field] === filter[field]) &&
-    (run === '//' || resourcesOf(entry).some((name) => framed(name).includes(run)));
+/** What a text may have been before it was shown. */
+const readingsOf = (shown: string): string[] => [...new Set([shown, fromVisible(shown)])];
+
+/** The runs of segments that `typed` may mean, as the ledger escapes them. It may have been pasted from anywhere. */
+function runsOf(typed: string): string[] {
+  const plain = [typed, typed.trim()]
+    .flatMap(readingsOf)
+    .flatMap((text) => [text, text.normalize('NFC'), text.normalize('NFD')]);
+  const escaped = plain.map((text) => text.replaceAll('%', '%25').replaceAll('\0', '%00'));
+  // A last `%` is far more often itself than the ledger's mark for an empty segment.
+  const ofLedger = plain.filter((text) => !text.endsWith('%'));
+  return [...new Set([...escaped, ...ofLedger].map(framed))].filter((run) => run !== '/');
+}
+
+/** Whether a ledger's name has whole segments that `typed` spells, as people are shown them or as the ledger has them. */
+export function nameMatcher(typed: string): (name: string) => boolean {
+  const runs = runsOf(typed);
+  return (name) => {
+    const whole = framed(name);
+    const forms = whole.includes('/%/') ? [whole, whole.replace(/\/%(?=\/)/g, '')] : [whole];
+    return runs.some((run) => forms.some((form) => form.includes(run)));
+  };
+}
+
+export function matcher(search: Search): (entry: Entry) => boolean {
+  const { since = -Infinity, until = Infinity, resource, overlaps } = search;
+  const tests = [(entry: Entry) => entry.time >= since && entry.time <= until];
+  for (const field of [...exactFields, 'scope'] as const) {
+    const values: readonly unknown[] = readingsOf(search[field] ?? '');
+    if (search[field] !== undefined) tests.push((entry) => values.includes(entry[field]));
+  }
+  if (resource) {
+    const matches = nameMatcher(resource);
+    tests.push((entry) => resourcesOf(entry).some(matches));
+  }
+  if (overlaps) {
+    tests.push((entry) =>
+      resourcesOf(entry).some(
+        (name) => isAtOrAbove(overlaps, name) || (entry.kind !== 'read' && isAtOrAbove(name, overlaps)),
+      ),
+    );
+  }
+  return (entry) => tests.every((passes) => passes(entry));
 }
 
 // A tile's search index is a run of records, one for each term that occurs in it:
@@ -54,20 +93,44 @@ function fnv(text: string, state = 0x811c9dc5): number {
 const fieldStates = exactFields.map((field) => ({ field, state: fnv(`${field}=`) }));
 const segmentState = fnv('resource=');
 
-function termsOf(fields: Filter, resources: readonly string[]): number[] {
+/** The same for the ledger's escaped name and for the plain one that a verdict shows. */
+function segmentTerms(name: string): number[] {
+  const plain = name.includes('%') ? name.replace(/%(25)+/g, '%').replaceAll('%2F', '/') : name;
+  const segments = plain.split('/').filter((segment) => segment !== '' && segment !== '%');
+  return segments.map((segment) => fnv(segment, segmentState));
+}
+
+/** The term of a whole name. The first release made none, so its tiles cannot be searched for what is above a name. */
+const nameTerm = (segments: readonly number[]): number =>
+  segments.reduce((hash, term) => Math.imul(hash ^ term, 0x01000193), 0);
+
+function termsOf(entry: Indexed): number[] {
   const terms: number[] = [];
   for (const { field, state } of fieldStates) {
-    const value = fields[field];
+    const value = entry[field];
     if (value !== undefined) terms.push(fnv(value, state));
   }
-  for (const name of resources) {
-    for (const segment of segmentsOf(name)) terms.push(fnv(segment, segmentState));
+  for (const name of resourcesOf(entry)) {
+    const segments = segmentTerms(name);
+    for (const term of segments) terms.push(term);
+    if (entry.kind !== 'read') terms.push(nameTerm(segments));
   }
   return terms;
 }
 
-export function filterTerms(filter: Filter): number[] {
-  return termsOf(filter, [filter.resource ?? '']);
+/** An entry that matches has all the terms of at least one of these lists. */
+export function searchTerms(search: Search): number[][] {
+  const choices: number[][][] = [];
+  for (const { field, state } of fieldStates) {
+    const value = search[field];
+    if (value !== undefined) choices.push(readingsOf(value).map((reading) => [fnv(reading, state)]));
+  }
+  if (search.resource) choices.push(runsOf(search.resource).map(segmentTerms));
+  if (search.overlaps) {
+    const own = segmentTerms(search.overlaps);
+    choices.push([own, ...own.slice(1).map((_, last) => [nameTerm(own.slice(0, last + 1))])]);
+  }
+  return choices.reduce((lists, choice) => lists.flatMap((list) => choice.map((terms) => [...list, ...terms])), [[]]);
 }
 
 /** An entry with more terms than this is filed under `anyTerm` alone, and every search looks at it. */
@@ -79,7 +142,7 @@ export class Postings {
   readonly #lists = new Map<number, number[]>();
 
   add(entry: Indexed, position: number): void {
-    const terms = termsOf(entry, resourcesOf(entry));
+    const terms = termsOf(entry);
     for (const term of terms.length > termsPerEntry && new Set(terms).size > termsPerEntry ? [anyTerm] : terms) {
       const list = this.#lists.get(term);
       if (!list) this.#lists.set(term, [position]);
@@ -123,11 +186,14 @@ function lists(record: Buffer, position: number): boolean {
   return ((record[position >> 3] as number) & (1 << (position & 7))) !== 0;
 }
 
-/** The positions, ascending, of the entries that may have all of `terms`. */
-export function positionsWith(postings: Buffer, terms: readonly number[]): number[] {
-  const [indexed, unindexed] = [filedUnder(postings, terms), filedUnder(postings, [anyTerm])];
-  return unindexed.length === 0 ? indexed : [...new Set([...indexed, ...unindexed])].sort((a, b) => a - b);
+/** The positions, ascending, of the entries that may have all the terms of one of the `choices`. */
+export function positionsWith(postings: Buffer, choices: readonly (readonly number[])[]): number[] {
+  const found = [...choices, [anyTerm]].map((terms) => filedUnder(postings, terms)).filter(({ length }) => length > 0);
+  return found.length > 1 ? [...new Set(found.flat())].sort((a, b) => a - b) : (found[0] ?? []);
 }
+
+/** Whether every entry of the tile is filed under its own terms. */
+export const isFullyIndexed = (postings: Buffer): boolean => recordOf(postings, anyTerm) === undefined;
 
 function filedUnder(postings: Buffer, terms: readonly number[]): number[] {
   const records: Buffer[] = [];

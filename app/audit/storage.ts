@@ -40,13 +40,20 @@ export interface Tile {
 }
 
 export interface TileQuery {
-  /** Only tiles numbered below this. */
+  /** Only tiles numbered between these. */
+  readonly after: number;
   readonly before: number;
   /** Only tiles whose times overlap these. */
   readonly since: number;
   readonly until: number;
   readonly limit: number;
+  readonly order: Order;
 }
+
+/** Which come first. */
+export type Order = 'newest' | 'oldest';
+
+export type TileIndex = Pick<Tile, 'number' | 'minTime' | 'maxTime' | 'postings'>;
 
 /** One stored log. Entries are numbered from 0 without gaps, and are kept as the text that `leafText` gives. */
 export interface LogReader {
@@ -58,8 +65,7 @@ export interface LogReader {
   /** The bytes of each of those entries, found without loading them. */
   sizes(start: number, end: number): Awaitable<number[]>;
   tile(number: number): Awaitable<Tile | undefined>;
-  /** Newest first. */
-  postings(query: TileQuery): Awaitable<Pick<Tile, 'number' | 'postings'>[]>;
+  postings(query: TileQuery): Awaitable<TileIndex[]>;
   /** The numbers of the tiles whose ids span `id`, by byte order, oldest first. */
   tilesSpanning(id: string): Awaitable<number[]>;
 }

@@ -8,3 +8,8 @@ export function visible(text: string): string {
     return `\\u${units.join('\\u')}`;
   });
 }
+
+/** Undoes `visible`, for a name that is pasted as it was shown. */
+export function fromVisible(shown: string): string {
+  return shown.replace(/\\u([0-9a-f]{4})/g, (_, unit: string) => String.fromCharCode(Number.parseInt(unit, 16)));
+}

@@ -60,11 +60,11 @@ export async function openStorage({ log, shared, ...settings }: StorageOptions):
   const peek = shared ? (await import('../store/sqlite/database.js')).openPeek(settings.store) : undefined;
 
   const { getRecord, listRecords, swapRecord, now, elapsed } = thread;
-  const { auditStatus, search, follow, certificate, consistency, exportHeaders, exportPage } = thread;
+  const { auditStatus, search, count, follow, certificate, consistency, exportHeaders, exportPage } = thread;
   return {
     ledger,
     records: { get: getRecord, list: listRecords, swap: swapRecord, now, elapsed },
-    audit: { status: auditStatus, search, follow, certificate, consistency, exportHeaders, exportPage },
+    audit: { status: auditStatus, search, count, follow, certificate, consistency, exportHeaders, exportPage },
     counts: isPostgres(settings.store) ? { count: thread.countCall } : undefined,
     configure: thread.configure,
     health: thread.health,

@@ -56,6 +56,7 @@ function functionsOf(store: Store, verifier: Verifier, audit: Audit, rounds: Rou
 
     auditStatus: audit.status.bind(audit),
     search: audit.search.bind(audit),
+    count: audit.count.bind(audit),
     follow: audit.follow.bind(audit),
     certificate: audit.certificate.bind(audit),
     consistency: audit.consistency.bind(audit),

@@ -226,11 +226,12 @@ describe.each([
     expect(await audit.commit(head(1), [tile(0, 'B', 'a'), tile(1, 'a', 'c')])).toBe(true);
     expect(await audit.tile(1)).toEqual(tile(1, 'a', 'c'));
     expect([await audit.tilesSpanning('Z'), await audit.tilesSpanning('a')]).toEqual([[0], [0, 1]]);
-    expect(await audit.postings({ before: 2, since: 0, until: 99, limit: 9 })).toMatchObject([
-      { number: 1 },
-      { number: 0 },
-    ]);
-    expect(await audit.postings({ before: 2, since: 0, until: 10, limit: 9 })).toMatchObject([{ number: 0 }]);
+    const all = { after: -1, before: 2, since: 0, until: 99, limit: 9, order: 'newest' } as const;
+    const { minTime, maxTime } = tile(1, 'a', 'c');
+    expect(await audit.postings(all)).toMatchObject([{ number: 1, minTime, maxTime }, { number: 0 }]);
+    expect(await audit.postings({ ...all, order: 'oldest' })).toMatchObject([{ number: 0 }, { number: 1 }]);
+    expect(await audit.postings({ ...all, after: 0 })).toMatchObject([{ number: 1 }]);
+    expect(await audit.postings({ ...all, until: 10 })).toMatchObject([{ number: 0 }]);
 
     expect(await audit.commit(head(1, 512), [])).toBe(false);
     expect(await audit.commit(head(2, 256), [])).toBe(true);

@@ -6,7 +6,7 @@ import { type Command, Option } from 'commander';
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { filter, type Page } from '../../api/schemas.js';
 import { parseKey } from '../../audit/checkpoint.js';
-import { explanationOf, newestFirst, verdictOf } from '../../audit/describe.js';
+import { explanationOf, verdictOf } from '../../audit/describe.js';
 import type { Entry } from '../../audit/entry.js';
 import { keyFile } from '../../audit/key.js';
 import type { Logged } from '../../audit/log.js';
@@ -49,7 +49,7 @@ async function search(api: AdminClient, options: Options): Promise<void> {
     const headings = ['TIME', 'CERTIFICATE', 'VERDICT', 'AGENT', 'TOOL', 'RESOURCE', 'WHY'];
     printTable(
       headings,
-      newestFirst(entries).map(({ entry }) => cellsOf(entry)),
+      entries.map(({ entry }) => cellsOf(entry)),
       'No entry matches.',
     );
     if (next) console.error(`Older entries: --cursor ${next}`);

@@ -5,12 +5,18 @@ import {
   type LogHead,
   type LogReader,
   type Tile,
+  type TileIndex,
   type TileQuery,
   tileSize,
 } from '../../audit/storage.js';
 import type { Sql } from './connections.js';
 
 const arrivalsPerStatement = 10_000;
+
+const postings = (direction: string) => `
+  SELECT number, min_time AS "minTime", max_time AS "maxTime", postings FROM audit_tiles
+  WHERE log = $1 AND number > $2 AND number < $3 AND max_time >= $4 AND min_time <= $5
+  ORDER BY number ${direction} LIMIT $6`;
 
 const statements = {
   find: 'SELECT id FROM audit_logs WHERE public_key = $1',
@@ -25,9 +31,7 @@ const statements = {
   tile: `
     SELECT number, min_id AS "minId", max_id AS "maxId", min_time AS "minTime", max_time AS "maxTime", bytes, roots, postings
     FROM audit_tiles WHERE log = $1 AND number = $2`,
-  postings: `
-    SELECT number, postings FROM audit_tiles
-    WHERE log = $1 AND number < $2 AND max_time >= $3 AND min_time <= $4 ORDER BY number DESC LIMIT $5`,
+  postings: { newest: postings('DESC'), oldest: postings('ASC') },
   tilesSpanning: 'SELECT number FROM audit_tiles WHERE log = $1 AND $2 BETWEEN min_id AND max_id ORDER BY number',
   // One statement, so that a gateway which is paused here holds no lock.
   commit: `
@@ -99,8 +103,8 @@ export class PostgresAuditLog implements AuditStorage {
     return (await this.#query<Tile>(statements.tile, number))[0];
   }
 
-  postings({ before, since, until, limit }: TileQuery): Promise<Pick<Tile, 'number' | 'postings'>[]> {
-    return this.#query(statements.postings, before, since, until, limit);
+  postings({ after, before, since, until, limit, order }: TileQuery): Promise<TileIndex[]> {
+    return this.#query(statements.postings[order], after, before, since, until, limit);
   }
 
   async tilesSpanning(id: string): Promise<number[]> {

@@ -1,6 +1,13 @@
 import type { Database } from 'better-sqlite3';
 import { type Loggable, leafText } from '../../audit/entry.js';
-import { type AuditStorage, type LogHead, type Tile, type TileQuery, tileSize } from '../../audit/storage.js';
+import {
+  type AuditStorage,
+  type LogHead,
+  type Tile,
+  type TileIndex,
+  type TileQuery,
+  tileSize,
+} from '../../audit/storage.js';
 
 /** Entries and tiles only grow at one end and shrink at the other, and have no index, to spare the SD card. */
 export const auditSchema = `
@@ -24,6 +31,12 @@ const rowsPerInsert = 32;
 
 function prepare(db: Database) {
   const column = <Value>(sql: string) => db.prepare<unknown[], Value>(sql).pluck();
+  const postings = (direction: string) =>
+    db.prepare<TileQuery, TileIndex>(
+      `SELECT number, min_time AS minTime, max_time AS maxTime, postings FROM audit_tiles
+       WHERE number > @after AND number < @before AND max_time >= @since AND min_time <= @until
+       ORDER BY number ${direction} LIMIT @limit`,
+    );
   return {
     append: db.prepare('INSERT INTO audit_entries (entry) VALUES (?)'),
     appendMany: db.prepare(`INSERT INTO audit_entries (entry) VALUES ${Array(rowsPerInsert).fill('(?)').join()}`),
@@ -41,10 +54,7 @@ function prepare(db: Database) {
       `SELECT number, min_id AS minId, max_id AS maxId, min_time AS minTime, max_time AS maxTime, bytes, roots, postings
        FROM audit_tiles WHERE number = ?`,
     ),
-    postings: db.prepare<TileQuery, Pick<Tile, 'number' | 'postings'>>(
-      `SELECT number, postings FROM audit_tiles
-       WHERE number < @before AND max_time >= @since AND min_time <= @until ORDER BY number DESC LIMIT @limit`,
-    ),
+    postings: { newest: postings('DESC'), oldest: postings('ASC') },
     tilesSpanning: column<number>('SELECT number FROM audit_tiles WHERE ? BETWEEN min_id AND max_id ORDER BY number'),
     dropEntries: db.prepare('DELETE FROM audit_entries WHERE position <= ?'),
     dropTiles: db.prepare('DELETE FROM audit_tiles WHERE number < ?'),
@@ -90,8 +100,8 @@ export class SqliteAuditLog implements AuditStorage {
     return this.#sql.tile.get(number);
   }
 
-  postings(query: TileQuery): Pick<Tile, 'number' | 'postings'>[] {
-    return this.#sql.postings.all(query);
+  postings(query: TileQuery): TileIndex[] {
+    return this.#sql.postings[query.order].all(query);
   }
 
   tilesSpanning(id: string): number[] {

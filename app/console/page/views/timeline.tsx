@@ -1,7 +1,7 @@
 import type { HoldList, Page } from '../../../api/schemas.js';
 import { explanationOf, grantsWrite, newestFirst, verdictOf, whoIs } from '../../../audit/describe.js';
 import type { Entry } from '../../../audit/entry.js';
-import { framed } from '../../../audit/search.js';
+import { isAtOrAbove, nameMatcher } from '../../../audit/search.js';
 import { visible } from '../../../audit/visible.js';
 import { displayName } from '../../../rules/names.js';
 import { useApi, withQuery } from '../api.js';
@@ -92,10 +92,8 @@ function Lanes({ page }: { page: Page }) {
 /** Whoever holds something that the search matches, or something above it, such as a file's folder. */
 function Holders({ resource }: { resource: string }) {
   const { data } = useApi<HoldList>('holds?limit=1000', 2000);
-  const wanted = framed(displayName(resource));
   const holds = (data?.holds ?? []).filter((hold) => {
-    const held = framed(displayName(hold.resource));
-    return hold.state !== 'waiting' && (held.includes(wanted) || wanted.startsWith(held));
+    return hold.state !== 'waiting' && (nameMatcher(resource)(hold.resource) || isAtOrAbove(hold.resource, resource));
   });
   if (holds.length === 0) return data?.more ? <a href={linkTo('holds', { prefix: resource })}>Is it held?</a> : null;
   const holders = [...new Set(holds.map((hold) => whoIs(hold)))];
