@@ -111,6 +111,7 @@ export const entry = z
     arguments: text,
     measurement,
     latency_ms: z.number(),
+    trace_id: text,
     pruned_before: z.int(),
   } satisfies Record<keyof Entry, z.ZodType>)
   .partial()

@@ -37,6 +37,7 @@ const columns = [
   'outside',
   'turn',
   'forwarded_sha256',
+  'trace_id',
 ];
 
 /**

@@ -56,6 +56,8 @@ export interface Entry {
   readonly measurement?: Measurement;
   /** From the call's arrival to this entry. */
   readonly latency_ms?: number;
+  /** The OpenTelemetry trace that has the call's spans. The caller may have chosen it. */
+  readonly trace_id?: string;
   /** Retention's notice that it removes the entries before this index. An export may start no later. */
   readonly pruned_before?: number;
 }
@@ -120,6 +122,7 @@ export function stampedLeaf(entry: Omit<Entry, 'id' | 'time'>, id: string, time:
     scope: entry.scope,
     time,
     tool: entry.tool,
+    trace_id: entry.trace_id,
     turn: entry.turn,
     upstream: entry.upstream,
     version: entry.version,
@@ -155,7 +158,8 @@ const usualLeaf = RegExp(
     "id":"(\w*)",              "kind":"(\w*)",
     (?:"latency_ms":[\d.]+,)?   (?:"measurement":\{[^}]*\},)?   (?:"outcome":"\w*",)?      (?:"reason":"(\w*)",)?
     (?:"resource":"([^"]*)",)?  (?:"rules_sha256":"\w*",)?      (?:"scope":"[^"]*",)?      "time":(\d+)
-    (?:,"tool":"([^"]*)")?      (?:,"upstream":"([^"]*)")?      (?:,"version":|\}$)`.replace(/\s/g, ''),
+    (?:,"tool":"([^"]*)")?      (?:,"trace_id":"\w*")?          (?:,"upstream":"([^"]*)")?
+    (?:,"version":|\}$)`.replace(/\s/g, ''),
 );
 
 /** A leaf without escapes or rare fields is read in under half the time that parsing takes. */

@@ -66,6 +66,7 @@ export async function runLocalGateway(options: LocalOptions): Promise<void> {
       upstreams,
       handler: calls,
       actors: gateway.actors,
+      tracer: gateway.tracer,
       limits: config.limits,
       log,
     });

@@ -103,6 +103,7 @@ export class Daemon {
       records: storage.records,
       isSite: setup.config.store !== undefined,
       actors: gateway.actors,
+      tracer: gateway.tracer,
       nameLength: () => gateway.setup.config.name_length,
       log,
       authenticate: (token) => this.credentials.agentOf(token),

@@ -137,10 +137,10 @@ export function hookRoutes({ hooks, authenticate, limits }: HookRoutesOptions): 
     const send = async (report: HookReport) => {
       const texts = await hooks.texts(agent, report);
       const looked = files.map((file, at) => reportOn(file, texts[at], event.phase === 'before'));
-      return hooks.take(agent, { ...report, files: looked }, whenOver(reply));
+      return hooks.take(agent, { ...report, files: looked }, whenOver(reply), request.raw);
     };
     if (!isRefusable(event)) return send(plain);
-    const claimed = await hooks.take(agent, plain, whenOver(reply));
+    const claimed = await hooks.take(agent, plain, whenOver(reply), request.raw);
     return claimed.recheck ? send({ ...plain, step: 'recheck' }) : claimed;
   }
 
@@ -171,7 +171,10 @@ export function hookRoutes({ hooks, authenticate, limits }: HookRoutesOptions): 
       if (!agent) throw new HttpError(401, 'The bearer token is missing or not valid');
       const body = await bodyOf(readBody, agent.name, request.raw);
       const report = checked('The report', reportSchema, JSON.parse(body.toString()));
-      return { format: 1, ...(await counted(agent, body, () => hooks.take(agent, report, whenOver(reply)))) };
+      return {
+        format: 1,
+        ...(await counted(agent, body, () => hooks.take(agent, report, whenOver(reply), request.raw))),
+      };
     } catch (error) {
       refuse(reply.hijack().raw, error instanceof HttpError ? error : new HttpError(400, messageOf(error)));
       return undefined;

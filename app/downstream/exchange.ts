@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
 import type { Actor, Client, ClientProfile, Input, Reply } from '../protocol/call.js';
 import { canonical, isObject, type Json, type JsonObject, member } from '../protocol/json.js';
 import { type Limits, limit } from '../protocol/limits.js';
 import { codes, messageText, RpcError } from '../protocol/rpc.js';
+import type { Trace } from '../protocol/trace.js';
 import type { Caller } from '../upstream/actor-servers.js';
 import type { ClientRequest } from './message.js';
 import type { ReplyChannel } from './reply.js';
@@ -18,7 +20,8 @@ export interface Incoming {
   readonly session?: Session;
   /** Only a request of the stateless era brings its own. */
   readonly profile?: ClientProfile;
-  readonly actorHeader?: string | string[] | undefined;
+  /** The HTTP request that carried it. */
+  readonly http?: IncomingMessage | undefined;
   /** The HTTP headers that must agree with the body. */
   readonly headers?: Readonly<Record<string, string | string[] | undefined>>;
 }
@@ -54,6 +57,7 @@ export class Exchange implements Client {
   readonly requester: Requester;
   readonly modern: boolean;
   readonly identity: unknown;
+  trace: Trace | undefined;
   /** The latest round. */
   #incoming: Incoming;
   #suspension: { state: string; timer: NodeJS.Timeout; resolve: (input: Input) => void } | undefined;

@@ -59,6 +59,7 @@ async function callTool(exchange: Exchange, router: Router, handler: Handler): P
       isUnheard: () => exchange.unheard,
       onCancel: exchange.onCancel,
       source: { params, argumentsText: request.argumentsText, client: exchange },
+      trace: exchange.trace,
       elicit: async (question) => {
         const input = await exchange.ask({ input: { method: 'elicitation/create', params: question } });
         const result = input.kind === 'input' ? member(input.responses, 'input') : undefined;
@@ -73,12 +74,14 @@ async function callTool(exchange: Exchange, router: Router, handler: Handler): P
 }
 
 async function forward(exchange: Exchange, server: UpstreamServer, changed?: JsonObject): Promise<Reply> {
-  const { method, params, argumentsText } = exchange.first.request;
+  const { method, params: given, argumentsText } = exchange.first.request;
   const client = method === 'completion/complete' ? undefined : exchange;
-  const { onCancel } = exchange;
-  return {
-    answer: await server.request({ method, params: { ...params, ...changed }, argumentsText, client, onCancel }),
-  };
+  const { onCancel, trace } = exchange;
+  const named = { ...given, ...changed };
+  const params = trace?.forwarding(server.name, named) ?? named;
+  const answer = await server.request({ method, params, argumentsText, client, onCancel });
+  trace?.answered(answer);
+  return { answer };
 }
 
 async function complete(exchange: Exchange, router: Router): Promise<Reply> {

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
 import { atMost } from '../base/time.js';
 import type { Client, Handler, Reply } from '../protocol/call.js';
@@ -5,6 +6,7 @@ import type { JsonObject } from '../protocol/json.js';
 import { type Limits, limit } from '../protocol/limits.js';
 import { elementsOf, type Pieces } from '../protocol/parse.js';
 import { codes, metaKeys, RpcError, resultOf } from '../protocol/rpc.js';
+import type { Trace } from '../protocol/trace.js';
 import type { Caller } from '../upstream/actor-servers.js';
 import type { Announcement, Audience, Upstreams } from '../upstream/upstreams.js';
 import type { Actors } from './actors.js';
@@ -64,6 +66,7 @@ export interface RelayOptions {
   readonly actors?: Actors;
   /** The present `name_length`. */
   readonly nameLength?: () => number;
+  readonly tracer?: { request(exchange: Exchange): Trace } | undefined;
 }
 
 /** Narrows a notice to one agent, one upstream or both. */
@@ -139,10 +142,12 @@ export class Relay implements Audience, ExchangeHost {
       session.keep(request.size);
       session.profile = { ...session.profile, ...given };
     }
-    const actor = this.options.actors?.of(requester.agent, request.params._meta, incoming.actorHeader, session?.actor);
+    const actorHeader = incoming.http?.headers['ringlock-actor'];
+    const actor = this.options.actors?.of(requester.agent, request.params._meta, actorHeader, session?.actor);
     if (!this.#budget.take(requester.agent.name, request.size, 1))
       throw new RpcError(codes.invalidRequest, this.#budget.refusal);
     const exchange = new Exchange(incoming, actor, this);
+    exchange.trace = this.options.tracer?.request(exchange);
     void this.#run(exchange);
     return exchange;
   }
@@ -225,6 +230,7 @@ export class Relay implements Audience, ExchangeHost {
     }
     router.release();
     exchange.finish(reply);
+    exchange.trace?.end(reply);
     if (--this.#running === 0) for (const listener of this.#whenIdle.splice(0)) listener();
   }
 
@@ -264,7 +270,7 @@ export function serveBatch(
   session: Session,
   channel: ReplyChannel,
   relay: Relay,
-  actorHeader?: Incoming['actorHeader'],
+  http?: IncomingMessage,
 ): void {
   const responses: Pieces[] = [];
   let open = messages.length;
@@ -289,7 +295,7 @@ export function serveBatch(
         part.finish();
       } else if (message.method === 'initialize') {
         throw new RpcError(codes.invalidRequest, 'initialize cannot be part of a batch');
-      } else relay.request({ request: message, requester: session, channel: part, session, actorHeader });
+      } else relay.request({ request: message, requester: session, channel: part, session, http });
     } catch (error) {
       if (!(error instanceof RpcError)) throw error;
       fail(part, idOfUnreadable(bytes), error);

@@ -161,17 +161,17 @@ export class Streamable {
   postSse(requester: Authenticated, id: string, body: Buffer, response: ServerResponse): void {
     const { session, replies: channel } = this.#sessions.use(id, requester, requester.token) ?? {};
     if (!session || !channel) throw new HttpError(404, 'Session not found: it ended with its stream. Connect again');
-    const actorHeader = response.req.headers['ringlock-actor'];
+    const http = response.req;
     const batch = batchIn(body, () => session, this.relay);
     const message = batch ? undefined : readMessage(body, this.relay.limits);
     if (batch || message?.kind === 'request') this.#admit(requester, this.#outbox(requester));
-    if (batch) serveBatch(batch, session, channel, this.relay, actorHeader);
+    if (batch) serveBatch(batch, session, channel, this.relay, http);
     else if (message?.kind === 'request') {
       try {
         if (isModern(message)) throw new RpcError(codes.unknownMethod, `HTTP+SSE does not carry ${modernVersion}`);
         // A client whose stream has broken connects again by itself, and goes on as if nothing had happened.
         if (session.version === undefined && !['initialize', 'ping'].includes(message.method)) session.resume();
-        this.relay.request({ request: message, requester, channel, session, actorHeader });
+        this.relay.request({ request: message, requester, channel, session, http });
       } catch (error) {
         if (!(error instanceof RpcError)) throw error;
         fail(channel, message.id, error);
@@ -236,7 +236,7 @@ export class Streamable {
       session,
       profile,
       headers: profile && headers,
-      actorHeader: headers['ringlock-actor'],
+      http: response.req,
     };
     const exchange = this.relay.request(incoming);
     channel.onRevoke = () => exchange.cancel();
@@ -250,7 +250,7 @@ export class Streamable {
     this.#admit(requester, outbox);
     const { session } = this.#find(requester, response.req.headers);
     const channel = new HttpChannel(response, requester.token, outbox);
-    serveBatch(messages, session, channel, this.relay, response.req.headers['ringlock-actor']);
+    serveBatch(messages, session, channel, this.relay, response.req);
   }
 
   #admit({ upstream }: Authenticated, outbox: Outbox): void {

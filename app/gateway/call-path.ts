@@ -103,6 +103,7 @@ export class CallPath implements Handler {
     const loss = call.server.takeLoss?.();
     if (loss !== undefined) return open.verdicts.refuse('unavailable', lostStateAdvice(call.upstream, loss));
 
+    call.trace?.step('policy');
     const authorisation = await config.guard.authorise(call, () => open.findReplay());
     this.options.events.emit('authorised', call, authorisation);
     if (authorisation.kind === 'answer') return { answer: authorisation.answer };
@@ -112,6 +113,7 @@ export class CallPath implements Handler {
     }
 
     const ownTool = config.ownTools?.get(call.tool);
+    call.trace?.step(ownTool ? 'tool' : 'rules');
     if (ownTool) return ownTool.answer(call, open, this.options.ledger);
     open.wasApproved = authorisation.wasApproved === true;
 

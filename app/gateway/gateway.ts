@@ -11,6 +11,8 @@ import { SiteRateLimiter } from '../policy/rates.js';
 import type { Tool } from '../protocol/call.js';
 import type { Rulebook } from '../rules/rulebook.js';
 import { storeFile } from '../store/settings.js';
+import { startTracing } from '../tracing/start.js';
+import type { Tracer } from '../tracing/tracer.js';
 import { Upstreams } from '../upstream/upstreams.js';
 import { openStorage, type Storage } from '../worker/storage.js';
 import { AgentTools } from './agent-tools.js';
@@ -33,7 +35,6 @@ const listedHolds = 10_000;
 
 /** The call path with all that it needs: storage, policy, rules and upstreams. It listens on nothing. */
 export class Gateway {
-  readonly alarms: Alarms;
   readonly calls: CallPath;
   readonly upstreams: Upstreams;
   readonly hooks: Hooks;
@@ -61,7 +62,10 @@ export class Gateway {
       log: { info: (message) => log.info(message), error: (message) => log.error(message) },
     });
     try {
-      return new Gateway(setup, options, storage);
+      const alarms = new Alarms(log);
+      const urlOf = (upstream: string): string | undefined => gateway.setup.config.upstreams[upstream]?.url;
+      const gateway: Gateway = new Gateway(setup, options, storage, alarms, await startTracing({ log, alarms, urlOf }));
+      return gateway;
     } catch (error) {
       await storage.close();
       throw error;
@@ -72,11 +76,12 @@ export class Gateway {
     public setup: Setup,
     private readonly options: GatewayOptions,
     readonly storage: Storage,
+    readonly alarms: Alarms,
+    readonly tracer: Tracer | undefined,
   ) {
     const { log, local, events, beforeForward } = options;
     const { limits, launcher, upstreams } = setup.config;
     const { ledger, records, counts } = storage;
-    this.alarms = new Alarms(log);
     this.#record = (entry) => {
       events.emit('logged', entry);
       return ledger.auditWriter.note(entry);
@@ -113,6 +118,7 @@ export class Gateway {
       actors: this.actors,
       events,
       leaseMs,
+      tracer,
     });
     this.upstreams.onToolsChanged = this.#inspect;
     this.upstreams.holders = (upstream, agent) => this.#holders(upstream, agent);
@@ -144,7 +150,7 @@ export class Gateway {
 
   async close(): Promise<void> {
     await this.settle();
-    await Promise.all([this.storage.close(), this.#differ.close()]);
+    await Promise.all([this.storage.close(), this.#differ.close(), this.tracer?.close()]);
   }
 
   /** If the store cannot list all of the agent's holds, any of its actors may have one. */

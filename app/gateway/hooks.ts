@@ -1,5 +1,6 @@
 // Coding clients' own file tools, in the ledger. The client runs the tool, between two events that its hook reports.
 import assert from 'node:assert';
+import type { IncomingMessage } from 'node:http';
 import { LRUCache } from 'lru-cache';
 import { systemClock } from '../base/clock.js';
 import { messageOf } from '../base/error.js';
@@ -16,10 +17,12 @@ import type { Refusal } from '../policy/authorisation.js';
 import type { Agent, Answer, Reply } from '../protocol/call.js';
 import { sha256 } from '../protocol/digest.js';
 import { unresolvedAdvice } from '../protocol/refusal.js';
+import type { Trace } from '../protocol/trace.js';
 import type { Verdict } from '../protocol/verdict.js';
 import { answerText } from '../rules/answers.js';
 import { displayName, Unnameable } from '../rules/names.js';
 import type { Plan } from '../rules/rulebook.js';
+import type { Tracer } from '../tracing/tracer.js';
 import type { Upstreams } from '../upstream/upstreams.js';
 import { lateWriteWarning, overwrittenWarning } from './answers.js';
 import type { CallPath } from './call-path.js';
@@ -60,6 +63,7 @@ interface HookRequest extends Viewer {
   /** Only the reads answered before this mark can have informed it. */
   readonly mark: number;
   readonly onCancel: (listener: () => void) => void;
+  readonly trace: Trace | undefined;
 }
 
 /** What a write claims in one scope. */
@@ -88,6 +92,7 @@ export interface HooksOptions {
   readonly actors: Actors;
   readonly events: Events;
   readonly leaseMs: () => number;
+  readonly tracer: Tracer | undefined;
 }
 
 /** The digest for an actor's view. It is the file's only if the file holds what the tool showed or should have left. */
@@ -123,11 +128,17 @@ export class Hooks {
   }
 
   /** Never rejects. What goes wrong refuses a write, and is only a notice for any other event. */
-  async take(agent: Agent, report: HookReport, onCancel: HookRequest['onCancel']): Promise<HookReply> {
-    const { actors, calls } = this.options;
+  async take(
+    agent: Agent,
+    report: HookReport,
+    onCancel: HookRequest['onCancel'],
+    http?: IncomingMessage,
+  ): Promise<HookReply> {
+    const { actors, calls, tracer } = this.options;
     const actor = actors.enabled ? actorWithId(report.actor) : undefined;
     const key = sha256(JSON.stringify([agent.name, report.actor, report.call]));
-    const request = { agent, actor, report, key, mark: calls.mark(), onCancel };
+    const trace = report.files.length > 0 ? tracer?.hook(report, key, agent, actor, http) : undefined;
+    const request = { agent, actor, report, key, mark: calls.mark(), onCancel, trace };
     try {
       return await this.#take(request);
     } catch (error) {
@@ -136,7 +147,9 @@ export class Hooks {
       const { open } = this.#claimIn(request, machineGroup(agent, report.machine));
       const refusing =
         error instanceof Unnameable ? open.verdicts.refuse('unresolved', unresolvedAdvice(cause)) : undefined;
-      return this.#refused(open, await (refusing ?? open.verdicts.unavailable(cause)));
+      return this.#refused(request, open, await (refusing ?? open.verdicts.unavailable(cause)));
+    } finally {
+      trace?.end();
     }
   }
 
@@ -208,10 +221,15 @@ export class Hooks {
     const { agent, report } = request;
     if (calls.isStopping) throw new Error('it is stopping');
     const claims = (await this.#groups.of(agent, report, calls.config)).map((group) => this.#claimIn(request, group));
+    request.trace?.step('policy');
     for (const { group, open, plan } of claims) {
       const denied = await this.#denial(request, group);
       if (denied)
-        return this.#refused(open, await open.verdicts.refuse(denied.reason, denied.advice, undefined, namesIn(plan)));
+        return this.#refused(
+          request,
+          open,
+          await open.verdicts.refuse(denied.reason, denied.advice, undefined, namesIn(plan)),
+        );
     }
     // A person has said no, or a patch has failed, and nothing told us. The retry must not wait for its own lease.
     if (hookClients[report.client].serial) {
@@ -226,6 +244,7 @@ export class Hooks {
       if ('reply' in claimed) return this.#giveUp(request, claims, claim, claimed.reply);
       assert('grant' in claimed, 'a plan without a route is never named again');
       claim.granted = claimed;
+      request.trace?.decided(claimed.verdict);
       lapses = Math.min(lapses, systemClock.now() + leaseMs());
     }
     const write = { request, claims, lapses };
@@ -242,6 +261,7 @@ export class Hooks {
       throw new Error('this gateway does not have its hold');
     }
     write.request = request;
+    request.trace?.step('recheck');
     for (const claim of write.claims) {
       const { group, plan, open, found, granted } = claim;
       for (const { name, digest, fault } of filesOf(group, request.report)) {
@@ -282,6 +302,8 @@ export class Hooks {
     const isUnchanged = report.files.every(({ digest }, at) => digest !== undefined && digest === earlier[at]?.digest);
     const failure = report.phase === 'denied' || isUnchanged ? 'not_applied' : 'failure';
     const outcome = report.phase === 'done' ? 'success' : failure;
+    request.trace?.step('settle');
+    request.trace?.settled(outcome);
     // An edit's result was worked out from the file as it was under the hold.
     const files = report.files.map((file, at) => ({ ...file, expected: file.expected ?? earlier[at]?.expected }));
 
@@ -329,7 +351,7 @@ export class Hooks {
     return undefined;
   }
 
-  #claimIn({ actor, report, key, mark, onCancel }: HookRequest, group: FileGroup): ScopeClaim {
+  #claimIn({ actor, report, key, mark, onCancel, trace }: HookRequest, group: FileGroup): ScopeClaim {
     const files = filesOf(group, report);
     const plan: Plan = {
       wants: files.map(({ name, use }) => {
@@ -348,7 +370,7 @@ export class Hooks {
       onCancel(systemClock.after(Math.max(0, deadline - systemClock.now()), abandon));
       onCancel(abandon);
     };
-    const call = { ...callOn(group.route, report.tool, { paths }), actor, mark, onCancel: onOverdue };
+    const call = { ...callOn(group.route, report.tool, { paths }), actor, mark, onCancel: onOverdue, trace };
     const found: ScopeClaim['found'] = new Map();
     const open = this.options.calls.open(call, group.upstream, {
       lease: { key, ms: this.options.leaseMs() },
@@ -383,7 +405,7 @@ export class Hooks {
 
   /** A write goes ahead in all of its scopes or in none. */
   async #giveUp(
-    { report }: HookRequest,
+    request: HookRequest,
     claims: readonly ScopeClaim[],
     refused: ScopeClaim,
     reply: Reply,
@@ -391,16 +413,17 @@ export class Hooks {
     for (const { open, plan, granted } of claims) {
       if (granted && open !== refused.open) await open.finish(plan, 'withdrawn', 'another of its files was refused');
     }
-    const { refusal } = this.#refused(refused.open, reply);
+    const { refusal } = this.#refused(request, refused.open, reply);
     if (reply.verdict?.reason !== 'stale') return { refusal };
     // Clients cut a long file short, so reading it again would never clear the refusal.
-    const { editor } = hookClients[report.client];
+    const { editor } = hookClients[request.report.client];
     return {
       refusal: `${refusal}\nOnly a whole read counts. If the file is too long for one, change it with ${editor}.`,
     };
   }
 
-  #refused(open: OpenCall, reply: Reply): HookReply {
+  #refused({ trace }: HookRequest, open: OpenCall, reply: Reply): HookReply {
+    trace?.decided(reply.verdict);
     this.options.events.emit('answered', open.call, reply, open.verdicts.elapsedMs);
     return { refusal: reply.answer.kind === 'lost' ? reply.answer.cause : answerText(reply.answer) };
   }

@@ -20,7 +20,7 @@ import {
 import type { Basis } from '../ledger/ledger.js';
 import type { ResourceName, Want } from '../ledger/resource.js';
 import type { Seen, Snapshot, Telling } from '../ledger/views.js';
-import type { Answer, Answered, Permit, Reply, ToolCall } from '../protocol/call.js';
+import type { Answer, Answered, CallSource, Permit, Reply, ToolCall } from '../protocol/call.js';
 import { resultOf } from '../protocol/rpc.js';
 import type { Verdict } from '../protocol/verdict.js';
 import { displayName } from '../rules/names.js';
@@ -100,10 +100,11 @@ export class OpenCall {
 
   /** A read claims nothing, waits for no disk, and ends if its agent cancels. */
   async read(plan: Plan): Promise<Reply> {
-    const { server, tool, arguments: args, source, onCancel } = this.call;
+    const { server, tool, arguments: args, onCancel, trace } = this.call;
     this.options.events.emit('reading', this.call);
-    this.#aboutToSend(plan);
+    const source = this.#aboutToSend(plan);
     const answer = await server.callTool(tool, args, { source, onCancel });
+    trace?.answered(answer);
     if (plan.completions) await this.#complete(await plan.completions(answer));
     const views = plan.views?.(answer) ?? [];
     const trusted = views.length === 0 || !plan.detours || (await this.naming.linksStayed(plan, this.#sent));
@@ -119,6 +120,7 @@ export class OpenCall {
   async claim(plan: Plan): Promise<Claimed> {
     let decision: Exclude<Decision, Question>;
     let mayMerge = false;
+    this.call.trace?.step('wait');
     try {
       let basis = this.#basisOf(plan);
       if (basis.seen[0]?.told && plan.wants[0]?.check !== 'none' && !this.#conflict.merged) {
@@ -177,6 +179,7 @@ export class OpenCall {
     const { call, upstream, config } = this;
     const { recheck, requireRead, scope, rules } = upstream;
     if (!recheck && !requireRead) return undefined;
+    call.trace?.step('recheck');
     const { wants } = plan;
     // A move by this actor may have ended while the call waited, and brought a view along.
     const { seen } = this.#judged(plan, this.#basisOf(plan));
@@ -205,7 +208,7 @@ export class OpenCall {
    * it has not left yet, and then it never will.
    */
   forward(plan: Plan, grant: Grant): Promise<Answer> {
-    const { server, tool, source } = this.call;
+    const { server, tool } = this.call;
     const args = this.#conflictState?.merged?.arguments ?? this.call.arguments;
     const { clock, ledger } = this.options;
     const { callLimitMs } = this.config;
@@ -222,7 +225,7 @@ export class OpenCall {
     };
 
     this.#unsettled = { wants: plan.wants, outcome: 'unknown' };
-    this.#aboutToSend(plan);
+    const source = this.#aboutToSend(plan);
     return new Promise((resolve) => {
       const cancel = clock.after(callLimitMs, () => {
         ended = overdue;
@@ -239,6 +242,8 @@ export class OpenCall {
 
   /** Stores the outcome before the agent is answered, so that the ledger knows of any change that an agent knows of. */
   async settle(plan: Plan, answer: Answer, verdict: Verdict): Promise<Reply> {
+    this.call.trace?.answered(answer);
+    this.call.trace?.step('settle');
     if (answer.kind === 'lost') {
       if (answer.sent) await this.#afterWrite(plan, 'unknown');
       await this.#record(plan.wants, answer.sent ? 'unknown' : 'withdrawn', undefined, answer.cause);
@@ -437,7 +442,7 @@ export class OpenCall {
   #claimOf({ wants, waitSeconds }: Plan, basis: Basis, asking: Asking, beyond: Claim['beyond']): Claim {
     const { turnMs } = this.upstream;
     // The fields are spelt out because every write comes here, and a spread is several times slower.
-    const { call, scope, agent, actor, upstream, tool, arrived, argumentsDigest } = this.#info;
+    const { call, scope, agent, actor, upstream, tool, arrived, argumentsDigest, traceId } = this.#info;
     const { seen, observed, former, asAgentAfter } = basis;
     this.#seen = seen;
     this.#asAgentAfter = asAgentAfter;
@@ -452,6 +457,7 @@ export class OpenCall {
       tool,
       arrived,
       argumentsDigest,
+      traceId,
       wants,
       observed,
       former,
@@ -501,13 +507,16 @@ export class OpenCall {
     return { reply: this.verdicts.denied(denial, certificate) };
   }
 
-  #aboutToSend(plan: Plan): void {
+  /** Gives the agent's request as the upstream is to get it. */
+  #aboutToSend(plan: Plan): CallSource | undefined {
     if (plan.views ?? plan.completions ?? plan.claimedBy[0]?.content) {
       // A read of files counts from when their paths were looked up, since its names do.
       this.#sent = this.naming.lookedUpAt ?? this.options.ledger.newest(this.upstream.scope);
     }
     // A call that waits for a build may take long, so it renews its agent's leases now as well as when it ends.
     if (plan.completions) void this.#complete([]);
+    const { source, trace, upstream } = this.call;
+    return source && trace ? { ...source, params: trace.forwarding(upstream, source.params) } : source;
   }
 
   /** If the store fails, the hold stands and the ledger goes on trying. The tool has run, so the agent is answered. */
@@ -520,6 +529,7 @@ export class OpenCall {
   ): Promise<Results['settle']> {
     const kept = answer && wants.some(({ hold }) => hold === 'once') ? encodeAnswer(answer) : undefined;
     this.#unsettled = undefined;
+    this.call.trace?.settled(outcome);
     let command = settlement(this.#info, wants, outcome, kept, detail);
     const { turnMs } = this.upstream;
     if (turnMs !== undefined || more?.unheard) {

@@ -40,6 +40,7 @@ export class Verdicts {
       tool: call.tool,
       arrived: options.clock.now(),
       argumentsDigest: digestOf(call.arguments),
+      traceId: call.trace?.id,
     };
   }
 
@@ -155,7 +156,7 @@ export class Verdicts {
   }
 
   #entry(kind: NewEntry['kind'], fields: Partial<NewEntry>): NewEntry {
-    const { agent, actor, upstream, tool, scope, argumentsDigest } = this.info;
+    const { agent, actor, upstream, tool, scope, argumentsDigest, traceId } = this.info;
     return {
       kind,
       agent,
@@ -166,6 +167,7 @@ export class Verdicts {
       arguments_sha256: argumentsDigest,
       arguments: keptArguments(this.config.audit, this.call.arguments),
       latency_ms: this.elapsedMs,
+      trace_id: traceId,
       ...fields,
     };
   }

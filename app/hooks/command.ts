@@ -39,6 +39,14 @@ function tokenOf(file: string | undefined): string {
   throw new UserError(`${file ?? 'RINGLOCK_TOKEN'} must hold the token alone`);
 }
 
+/** A traced client names its span in the environment. A value that no header can hold must not refuse a write. */
+function traceHeaders(): Record<string, string> {
+  const { TRACEPARENT: traceparent = '', TRACESTATE: tracestate = '' } = process.env;
+  return Object.fromEntries(
+    Object.entries({ traceparent, tracestate }).filter(([, text]) => /^[ -~]{1,512}$/.test(text)),
+  );
+}
+
 /** `undefined` if it is over `limit`. */
 async function readAll(stream: AsyncIterable<Buffer>, limit: number): Promise<Buffer | undefined> {
   const parts: Buffer[] = [];
@@ -59,7 +67,7 @@ function connect({ url = '', tokenFile, ca }: HookOptions, ms: number): (report:
   const { request } = createRequire(import.meta.url)(target.protocol.slice(0, -1)) as typeof import('node:https');
   const options = {
     method: 'POST',
-    headers: { authorization: `Bearer ${tokenOf(tokenFile)}`, 'content-type': 'application/json' },
+    headers: { authorization: `Bearer ${tokenOf(tokenFile)}`, 'content-type': 'application/json', ...traceHeaders() },
     ca: ca === undefined ? undefined : readFileSync(ca),
     signal: AbortSignal.timeout(ms),
   };

@@ -19,6 +19,7 @@ export interface CallInfo {
   /** When it reached the gateway, on the monotonic clock. */
   readonly arrived: number;
   readonly argumentsDigest: string;
+  readonly traceId?: string | undefined;
 }
 
 /** The name that a resource had before the claimant moved it. */
@@ -141,7 +142,7 @@ export interface Outdated extends Claimant {
 
 /** The fields are spelt out because every write makes one, and a spread is several times slower. */
 export function settlement(
-  { call, scope, agent, actor, upstream, tool, arrived, argumentsDigest }: CallInfo,
+  { call, scope, agent, actor, upstream, tool, arrived, argumentsDigest, traceId }: CallInfo,
   wants: readonly Want[],
   outcome: Outcome,
   answer?: string,
@@ -157,6 +158,7 @@ export function settlement(
     tool,
     arrived,
     argumentsDigest,
+    traceId,
     wants,
     outcome,
     answer,

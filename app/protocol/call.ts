@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from './json.js';
+import type { Trace } from './trace.js';
 import type { Verdict } from './verdict.js';
 
 /** Who is calling, by a token or a sign-in. */
@@ -126,6 +127,7 @@ export interface ToolCall extends Route {
   /** Runs `listener` when the agent cancels or goes away: at once, if it already has. */
   readonly onCancel: (listener: () => void) => void;
   readonly source?: CallSource;
+  readonly trace?: Trace | undefined;
   /** Puts an `elicitation/create` to the agent's user. Gives `undefined` if the client cannot or does not answer. */
   elicit(params: JsonObject): Promise<JsonObject | undefined>;
 }

@@ -53,7 +53,7 @@ test('an entry with every field is stored in canonical form', () => {
 test('skimming a leaf finds what parsing it finds, whatever its strings hold', () => {
   const pieces = fc.constantFrom('a', '"', '\\', '}', ',', '\n', 'é', '","tool":"b', '"version":', '"time":1,');
   const text = fc.oneof({ arbitrary: fc.stringMatching(/^\w{0,3}$/), weight: 12 }, fc.string({ unit: pieces }));
-  const texts = 'agent arguments_sha256 call conflict holder resource scope tool upstream version'.split(' ');
+  const texts = 'agent arguments_sha256 call conflict holder resource scope tool trace_id upstream version'.split(' ');
   const entries = fc.record(
     {
       ...Object.fromEntries(texts.map((field) => [field, text])),

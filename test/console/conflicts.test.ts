@@ -107,8 +107,8 @@ test('a turn shows on its certificate, and ending it lets the next writer go', a
   expect((await waiting).isError).toBe(false);
 
   const [header, ...rows] = (await gateway.api('/export.csv?decision=deny&resource=turn.txt')).trim().split('\r\n');
-  expect(header).toMatch(/,outside,turn,forwarded_sha256$/);
-  expect(rows).toEqual([expect.stringMatching(/,,1,$/)]);
+  expect(header).toMatch(/,outside,turn,forwarded_sha256,trace_id$/);
+  expect(rows).toEqual([expect.stringMatching(/,,1,,$/)]);
 });
 
 test('a merged write shows as a write, with the digest of what was forwarded', async () => {
@@ -122,5 +122,5 @@ test('a merged write shows as a write, with the digest of what was forwarded', a
     .and(page.getByRole('link', { name: 'merged' }))
     .click();
   await shows(forwarded_sha256);
-  expect(await gateway.api('/export.csv?resource=merged.txt')).toContain(`,${forwarded_sha256}\r\n`);
+  expect(await gateway.api('/export.csv?resource=merged.txt')).toContain(`,${forwarded_sha256},\r\n`);
 });

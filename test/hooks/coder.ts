@@ -18,11 +18,18 @@ function answerIn(text: string) {
 
 export type Hook = (event: object | string) => Promise<ReturnType<typeof answerIn>>;
 
+type Environment = Record<string, string>;
+
 const bodyOf = (event: object | string) => (typeof event === 'string' ? event : JSON.stringify(event));
 
 /** The real `ringlock hook`. Any exit code but 0 would make a client run the tool, so it fails the test. */
-export function commandHook(client: string, url: string, agent: string | undefined, ...flags: string[]): Hook {
-  const env = agent === undefined ? {} : { RINGLOCK_TOKEN: tokenOf(agent) };
+export function commandHook(
+  client: string,
+  url: string,
+  agent: string | Environment | undefined,
+  ...flags: string[]
+): Hook {
+  const env = typeof agent === 'string' ? { RINGLOCK_TOKEN: tokenOf(agent) } : (agent ?? {});
   return (event) =>
     new Promise((resolve, reject) => {
       const args = [ringlock, 'hook', client, '--url', url, ...flags];

@@ -127,6 +127,7 @@ function certify<Made extends Grant | Replay | Denial>(scope: Scope, claim: Clai
       arguments: claim.keptArguments,
       measurement: decision.measurement,
       latency_ms: scope.latency(claim.arrived),
+      trace_id: claim.traceId,
     },
     claim.call,
   );

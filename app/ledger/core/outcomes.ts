@@ -153,6 +153,7 @@ export function settle(scope: Scope, command: Settle): Results['settle'] {
     outcome,
     detail: command.detail,
     latency_ms: scope.latency(command.arrived),
+    trace_id: command.traceId,
   });
   if (command.unheard) keepAnswer(scope, command, command.unheard.text, command.unheard.isLost);
   if (grant?.turn && outcome === 'success') forgetLapsed(scope, agent);
