@@ -7,6 +7,7 @@ import type { HookReport } from '../hooks/report.js';
 import { absent } from '../ledger/views.js';
 import type { Guard } from '../policy/guard.js';
 import type { Agent, Route, Server, ToolCall } from '../protocol/call.js';
+import { sha256 } from '../protocol/digest.js';
 import type { JsonObject } from '../protocol/json.js';
 import { answerText } from '../rules/answers.js';
 import { type FileResource, fileResource, isWithin, resourceAt } from '../rules/file-path.js';
@@ -116,7 +117,8 @@ export async function textOnUpstream(
   if (plan.wants.length > 0 || plan.unresolved !== undefined) return undefined;
   const answer = await route.server.callTool(call.tool, call.arguments);
   if (answer.kind === 'lost') return new Error(answer.cause);
-  const [snapshot] = snapshotsOf(plan, answer, call).values();
+  let shown: string | undefined;
+  const [snapshot] = snapshotsOf(plan, answer, call, (text) => sha256((shown = text))).values();
   if (!snapshot) return new NotShown(answerText(answer));
-  return snapshot.digest === absent ? null : answerText(answer);
+  return snapshot.digest === absent ? null : (shown ?? answerText(answer));
 }

@@ -3,6 +3,7 @@ import type { Config } from '../config/schema.js';
 import { loadPolicy, type Policy } from '../policy/policy.js';
 import { loadRules, noRules } from '../rules/load.js';
 import { agentRootsOf } from '../upstream/settings.js';
+import { effective } from '../upstream/upstreams.js';
 import type { ScopedRules } from './call-path.js';
 
 /** A configuration with the files that it names, read and checked. */
@@ -18,7 +19,8 @@ export async function loadArbitration(config: Config, { local = false } = {}): P
   for (const [name, settings] of Object.entries(config.upstreams)) {
     const { rules: source, root, scope, isolation, recheck, require_read, on_stale = 'refuse', turn = 60 } = settings;
     const clientRoots = local || isolation !== 'shared';
-    const options = { baseDir: config.baseDir, root, agentRoots: agentRootsOf(settings), clientRoots };
+    const cwdOf = settings.url ? undefined : (agent?: string) => effective(settings, agent).cwd ?? '.';
+    const options = { baseDir: config.baseDir, root, agentRoots: agentRootsOf(settings), cwdOf, clientRoots };
     const rules = source === undefined ? noRules : await loadRules(source, options);
     arbitrated.set(name, {
       rules,

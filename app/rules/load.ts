@@ -16,6 +16,8 @@ export interface RulesOptions {
   readonly root?: string | undefined;
   /** The agents that `root` is not for, each with its own if it has one. */
   readonly agentRoots?: ReadonlyMap<string, string | undefined>;
+  /** The working folder of a server on this machine, as it is run for an agent or for all. */
+  readonly cwdOf?: ((agent?: string) => string) | undefined;
   /** Set where a client's roots reach the server and may move its folders: it is then asked for every relative path. */
   readonly clientRoots?: boolean;
 }
@@ -67,13 +69,15 @@ export async function loadRules(nameOrPath: string, options: RulesOptions): Prom
   // A folder that happens to be called `git` or `memory` does not hide the bundled rules.
   const exists = existsSync(path) && !statSync(path).isDirectory();
   const { file, text } = readRules(exists ? path : bundledFile(nameOrPath, `${path}: no such rules file`));
-  const absolute = (root?: string): string | undefined =>
-    root === undefined ? undefined : resolve(options.baseDir, root);
+  const absolute = (given?: string, agent?: string): string | undefined => {
+    const root = given ?? (file.starts_at_cwd ? options.cwdOf?.(agent) : undefined);
+    return root === undefined ? undefined : resolve(options.baseDir, root);
+  };
   return new Rulebook(file, {
     digest: sha256(text),
     syntaxes: await syntaxesFor(file),
     root: absolute(options.root),
-    agentRoots: new Map([...(options.agentRoots ?? [])].map(([agent, root]) => [agent, absolute(root)])),
+    agentRoots: new Map([...(options.agentRoots ?? [])].map(([agent, root]) => [agent, absolute(root, agent)])),
     rootMaxAgeMs: options.clientRoots ? 0 : rootMaxAgeMs,
   });
 }

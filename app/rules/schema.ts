@@ -102,8 +102,16 @@ const consumeKeys = z.strictObject({
   moves: z.boolean().default(false).describe('True if the call moves the first resource to the second.'),
   adds: z.boolean().default(false).describe('True if the call only adds something new, such as a comment.'),
   content: argument.optional().describe("The argument that holds the resource's whole new text."),
+  lines: z.boolean().optional().describe('With content: true if the resource is read by a rule that has a heading.'),
   read: z
-    .strictObject({ tool: oneOrMore(z.string().min(1)), arguments: z.record(z.string(), argument).default({}) })
+    .strictObject({
+      tool: oneOrMore(z.string().min(1)),
+      arguments: z.record(z.string(), argument).default({}),
+      with: z
+        .record(z.string(), z.union([z.string(), z.number(), z.boolean()]))
+        .optional()
+        .describe('Arguments with fixed values.'),
+    })
     .optional()
     .describe("The call that reads the resource: its tool, and which of this call's arguments each of its own is."),
   continue: z.boolean().default(false).describe('Lets later rules claim for the same call too.'),
@@ -122,7 +130,7 @@ const consumeRule = consumeKeys.superRefine((rule, context) => {
   } else if (hold !== 'call' || !changes || goesOn) fault('needs "hold": "call", and neither changes nor continue');
 });
 
-const observeRule = z.strictObject({
+const observeKeys = z.strictObject({
   ...common,
   version: z.strictObject({ response: regex }).optional().describe("Finds the version in the result's text."),
   not_found: regex.optional().describe("Matches a failure's text if the resource does not exist."),
@@ -130,9 +138,14 @@ const observeRule = z.strictObject({
   content: argument
     .optional()
     .describe("Where in the result the resource's text is, if that is not the result's own text."),
+  heading: regex.optional().describe("With stable: matches what stands before the resource's lines in the result."),
   stable: z
     .union(
-      [z.boolean(), z.strictObject({ list: z.string(), before: z.string(), after: z.string(), between: z.string() })],
+      [
+        z.boolean(),
+        z.strictObject({ list: z.string(), before: z.string(), after: z.string(), between: z.string() }),
+        z.strictObject({ list: z.string() }),
+      ],
       {
         error: 'must be true, false, or a layout with list, before, after and between',
       },
@@ -140,6 +153,11 @@ const observeRule = z.strictObject({
     .default(false)
     .describe('Whether the result is the same for as long as the resource is, so that it can be rechecked.'),
 });
+
+const observeRule = observeKeys.refine(
+  ({ stable, heading }) => typeof stable === 'boolean' || 'before' in stable || heading?.groupNames.includes('item'),
+  { path: ['stable'], message: 'needs before, after and between, unless the rule has a heading with a group item' },
+);
 
 const releaseRule = z.strictObject({
   ...common,
@@ -176,6 +194,7 @@ export const rulesFile = z.strictObject({
     .describe('What the server remembers between calls, which agents that share it would change for each other.'),
   draft: z.array(z.string()).optional().describe('What was guessed. Remove the key once each guess has been reviewed.'),
   root: rootQuery.optional().describe('The tool that lists the folders where relative paths start.'),
+  starts_at_cwd: z.boolean().optional().describe("True if the server's relative paths start at its working folder."),
   sql: sqlSettings.prefault({}).describe('What the sql syntax needs to know about the database.'),
   observe: z.array(observeRule).default([]).describe('Reads that give an agent a fresh view.'),
   consume: z.array(consumeRule).default([]).describe('Writes. The first rule that matches decides.'),

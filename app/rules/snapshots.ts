@@ -6,13 +6,15 @@ import type { Answer, ToolCall } from '../protocol/call.js';
 import { digestOf, sha256 } from '../protocol/digest.js';
 import { isArray, isObject, type Json, type JsonObject, member, stringify } from '../protocol/json.js';
 import { answerText, failed, readsShown, resultOf } from './answers.js';
+import { asLines, textsUnder } from './lines.js';
+import type { Regex } from './regex.js';
 import type { Plan } from './rulebook.js';
 import type { ConsumeRule, ObserveRule } from './schema.js';
 
 type Call = Pick<ToolCall, 'tool' | 'arguments'>;
 /** Gives a text's digest, and may keep the text under it. */
 export type Keep = (text: string) => string;
-type Layout = Exclude<ObserveRule['stable'], boolean>;
+type Layout = Extract<ObserveRule['stable'], { before: string }>;
 
 /** Every view keeps its read's arguments. Longer ones are not kept, and the write's own `read` stands in. */
 const maxArgumentsLength = 8192;
@@ -35,11 +37,11 @@ function textAt(path: ArgumentPath, answer: Extract<Answer, { kind: 'result' }>)
 
 /** Text has the digest that it would have in a whole write or on a disk, so the three can be compared. */
 function contentDigest(answer: Extract<Answer, { kind: 'result' }>, rule: ObserveRule, keep: Keep): string {
-  const text = rule.content && textAt(rule.content, answer);
+  const text = rule.heading ? textsUnder(rule.heading, answer).get('') : rule.content && textAt(rule.content, answer);
   if (text !== undefined) return keep(text);
   const content = member(resultOf(answer.bytes), 'content') ?? null;
   const isText = isArray(content) && content.length > 0 && content.every((item) => member(item, 'type') === 'text');
-  if (isText && !rule.content) return keep(answerText(answer));
+  if (isText && !rule.content && !rule.heading) return keep(answerText(answer));
   return `json:${digestOf([content, member(resultOf(answer.bytes), 'structuredContent') ?? null])}`;
 }
 
@@ -65,6 +67,20 @@ function itemSnapshots(
   return [...snapshots.values()];
 }
 
+/** The same, where each item's lines are under a heading that names it. */
+function headedSnapshots(
+  texts: ReadonlyMap<string, string>,
+  { tool, arguments: args }: Call,
+  list: string,
+  keep: Keep,
+): Snapshot[] {
+  const given = member(args, list);
+  return [...new Set(isArray(given) ? given : [])].map((item) => {
+    const text = typeof item === 'string' ? texts.get(item) : undefined;
+    return { digest: text === undefined ? absent : keep(text), read: repeatable(tool, { ...args, [list]: [item] }) };
+  });
+}
+
 /** What a read showed of each resource. A resource is left out unless its rule is `stable`, or it was not found. */
 export function snapshotsOf(
   { reads, wants }: Plan,
@@ -84,7 +100,10 @@ export function snapshotsOf(
       const [digest, read] = [contentDigest(answer, rule, keep), repeatable(call.tool, call.arguments)];
       for (const name of names) snapshots.set(name, { digest, read });
     } else if (stable) {
-      const items = itemSnapshots(answerText(answer), call, stable, keep);
+      const items =
+        'before' in stable
+          ? itemSnapshots(answerText(answer), call, stable, keep)
+          : headedSnapshots(textsUnder(rule.heading as Regex, answer), call, stable.list, keep);
       // Two spellings of one resource give one name, so names and items do not pair up. No later read matches this.
       const unpaired = items.length === names.length ? undefined : { digest: 'unpaired', read: undefined };
       for (const [at, name] of names.entries()) snapshots.set(name, { ...(unpaired ?? (items[at] as Snapshot)) });
@@ -105,7 +124,7 @@ export function contentOf({ claimedBy, wants }: Plan, args: JsonObject): string 
 
 export function writtenDigest(plan: Plan, args: JsonObject, keep: Keep = sha256): string | undefined {
   const text = contentOf(plan, args);
-  return text === undefined ? undefined : keep(text);
+  return text === undefined ? undefined : keep(plan.claimedBy[0]?.lines ? asLines(text) : text);
 }
 
 /** The call that reads what a write would replace, with the first of the rule's tools that the server has. */
@@ -116,8 +135,6 @@ export function readFor(
 ): RepeatableRead | undefined {
   const tool = read?.tool.find(has);
   if (!read || tool === undefined) return undefined;
-  return repeatable(
-    tool,
-    Object.fromEntries(Object.entries(read.arguments).map(([key, path]) => [key, path.get(args)])),
-  );
+  const copied = Object.entries(read.arguments).map(([key, path]) => [key, path.get(args)] as const);
+  return repeatable(tool, { ...Object.fromEntries(copied), ...read.with });
 }

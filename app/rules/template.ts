@@ -57,6 +57,13 @@ function wholeNumber(text: string): string[] {
   return [String(value)];
 }
 
+/** Trackers take `TASK-007`, `task-7` and `7` for one item. */
+function serial(text: string): string[] {
+  const plain = text.replaceAll('\0', '').trim().toLowerCase();
+  const digits = /^(?:[a-z]+-)?(\d+(?:\.\d+)*)$/.exec(plain)?.[1];
+  return [digits?.replace(/\b0+(?=\d)/g, '') ?? plain];
+}
+
 function subpath(text: string): string[] {
   const segments = posix.normalize(text.replace(/^\/+/, '')).split('/');
   if (segments[0] === '..') throw new Unnameable('it climbs out of its folder');
@@ -70,6 +77,7 @@ const formats: Readonly<Record<string, (text: string, locate: Locate) => readonl
   subpath,
   lower: (text) => [text.toLowerCase()],
   number: wholeNumber,
+  serial,
   branch: (text) => [text.replace(/^(refs\/)?heads\//, '')],
 };
 

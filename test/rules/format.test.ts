@@ -73,7 +73,7 @@ describe('loading', () => {
     expect((await loadRules('memory', { baseDir })).server).toBe('mine');
     expect((await loadRules('git', { baseDir })).server).toBe('git');
     await expect(loadRules('../package', { baseDir })).rejects.toThrow(
-      /no such rules file; the bundled rules are filesystem, /,
+      /no such rules file; the bundled rules are .*filesystem, /,
     );
   });
 

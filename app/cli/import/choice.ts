@@ -58,8 +58,9 @@ function forPlaywright({ args, env }: UpstreamSettings): Pick<Choice, 'keys' | '
   };
 }
 
-function isolationFor(settings: UpstreamSettings, { tools, rules, folders }: Omit<Choice, 'keys' | 'notes'>) {
-  if (rules.server === 'playwright' && settings.command !== undefined) return forPlaywright(settings);
+function isolationFor(settings: UpstreamSettings, { tools, rules, source, folders }: Omit<Choice, 'keys' | 'notes'>) {
+  const isPlaywright = [source, rules.file.extends].includes('playwright');
+  if (isPlaywright && settings.command !== undefined) return forPlaywright(settings);
   const tool = statefulTool(tools);
   if (tool === undefined && (!rules.file.root || folders.length > 0)) return { keys: {}, notes: [] };
   const why = tool === undefined ? 'it takes its folders from the client' : `${tool} shows that it keeps state`;

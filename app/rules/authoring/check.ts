@@ -1,13 +1,7 @@
-import type { Tool } from '../../protocol/call.js';
 import { namesTool } from '../matching.js';
 import type { Rulebook } from '../rulebook.js';
 import { sections } from '../schema.js';
-
-/** A server's tool, with the reason to think that it writes, if there is one. */
-export interface JudgedTool {
-  readonly tool: Tool;
-  readonly writes: string | undefined;
-}
+import type { JudgedTool } from './draft.js';
 
 export interface Findings {
   readonly lines: readonly string[];

@@ -1,6 +1,6 @@
 import type { Tool } from '../../protocol/call.js';
 import { isArray, type JsonObject, member } from '../../protocol/json.js';
-import type { JudgedTool } from './check.js';
+import type { JudgedTool } from './draft.js';
 
 const identifiers = ['id', 'uid', 'uuid', 'key', 'number', 'slug'];
 const verbs = /^(api|get|read|retrieve|fetch|view|set|put|patch|update|edit|write|replace|delete|remove|an?)$/;
