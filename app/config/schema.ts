@@ -10,6 +10,7 @@ import { oidcSettings } from '../signin/settings.js';
 import { storeShape } from '../store/settings.js';
 import { authoritySetting, checkUpstream, upstreamName, upstreamShape } from '../upstream/settings.js';
 import { verifierSettings } from '../verifier/settings.js';
+import { notifySettings } from './notify.js';
 import { secretsKey } from './secrets.js';
 import { tlsKeys } from './tls.js';
 import { verdictServiceSettings } from './verdict-service.js';
@@ -101,6 +102,7 @@ export function configSchema(baseDir: string) {
       oidc: oidcSettings.optional(),
       policy: path.optional(),
       secrets: secretsKey,
+      notify: notifySettings(homePath),
       verdict_service: verdictServiceSettings.optional(),
       launcher: z.array(z.string().min(1)).default([]),
       upstreams: table(upstreamName, upstream),

@@ -11,6 +11,7 @@ import type { Site } from '../api/site.js';
 import { originOf, ownNames } from '../appliance/names.js';
 import { httpsOptions } from '../appliance/tls.js';
 import type { Alarms } from '../base/alarms.js';
+import { systemClock } from '../base/clock.js';
 import { atMost } from '../base/time.js';
 import { buildVerdictService } from '../compat/pranaxis/verdict-service.js';
 import type { Config } from '../config/schema.js';
@@ -19,6 +20,7 @@ import { buildHttpEndpoint, type HttpEndpoint } from '../downstream/http.js';
 import type { Events } from '../gateway/events.js';
 import { Gateway } from '../gateway/gateway.js';
 import type { Setup } from '../gateway/setup.js';
+import { Notifier } from '../notify/notifier.js';
 import { metadataPlugin } from '../signin/plugin.js';
 import { awaitingRestart, cautionsFor } from './cautions.js';
 import { Credentials } from './credentials.js';
@@ -52,6 +54,7 @@ export class Daemon {
   readonly #atStart: Config;
   readonly #mcp: HttpEndpoint;
   readonly #hooks: HookRoutes;
+  readonly #notifier: Notifier;
   readonly #verdicts: FastifyInstance | undefined;
   readonly #services: Services;
   #site: Site | undefined;
@@ -125,6 +128,8 @@ export class Daemon {
       site: () => this.#site,
     };
     this.attention = new Attention(this.#services);
+    const { attention, alarms } = this;
+    this.#notifier = new Notifier({ attention, approvals: policyState.approvals, alarms, log, clock: systemClock });
     const { app } = this.#mcp;
     void app.register(adminApi(this.#services, this.attention)).register(consolePage);
     this.#hooks = hookRoutes({
@@ -154,6 +159,7 @@ export class Daemon {
     const credentials = await Credentials.of(setup.config, log, this.credentials);
     const applied = gateway.reload(setup);
     log.level = setup.config.log_level;
+    this.#notifier.configure(setup.config, this.url);
     await Promise.all([applied, this.#admitOnly(credentials)]);
     const restarts = awaitingRestart(this.#atStart, setup.config).map(
       (key) => `${key} has changed, and needs a restart`,
@@ -196,7 +202,7 @@ export class Daemon {
   async stop(): Promise<void> {
     this.#stopping = true;
     clearTimeout(this.#overlapTimer);
-    const unwatched = this.attention.close();
+    const unwatched = this.attention.close().then(() => this.#notifier.close());
     const drained = this.#mcp.drain();
     await this.gateway.settle();
     await atMost(
@@ -224,5 +230,6 @@ export class Daemon {
     const { port } = main;
     this.url = originOf({ ...listen, port });
     if (store) this.#site = await enterSite(this.gateway, this.#services, this.attention, port);
+    this.#notifier.configure(this.#atStart, this.url);
   }
 }
