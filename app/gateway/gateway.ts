@@ -16,7 +16,8 @@ import type { Tracer } from '../tracing/tracer.js';
 import { Upstreams } from '../upstream/upstreams.js';
 import { openStorage, type Storage } from '../worker/storage.js';
 import { AgentTools } from './agent-tools.js';
-import { type CallConfig, CallPath, type OwnTool } from './call-path.js';
+import { type CallConfig, CallPath, type OwnTool, type ScopedRules } from './call-path.js';
+import { cautionsOn, cautionText, splitScopes } from './cautions.js';
 import { ContentCache } from './content-cache.js';
 import type { BeforeForward, Events } from './events.js';
 import { Hooks } from './hooks.js';
@@ -45,8 +46,8 @@ export class Gateway {
   readonly #agentTools: AgentTools;
   #contents: ContentCache | undefined;
   readonly #inspect = watchTools((link) => this.calls.config.guard.inspect(link.name, link, link.agent));
-  /** The warnings that have been given of each set of rules. */
-  readonly #warned = new WeakMap<Rulebook, Set<string>>();
+  /** The warnings that have been given of each upstream, and the tools that they took in. */
+  readonly #warned = new WeakMap<ScopedRules, { warnings: Set<string>; tools: Set<string> }>();
 
   static async open(setup: Setup, options: GatewayOptions): Promise<Gateway> {
     const { config } = setup;
@@ -165,7 +166,13 @@ export class Gateway {
   /** An upstream that each agent starts for itself is checked when its tools are first listed. */
   #checkSchemas(): void {
     const { config, upstreams } = this.setup;
+    const foldersOf = async (name: string): Promise<readonly string[]> =>
+      (await upstreams.get(name)?.rules.servedRoots(this.upstreams.server(name, { name: '' }))) ?? [];
+    void splitScopes(this.setup, foldersOf).then((cautions) => {
+      for (const caution of cautions) this.options.log.warn(cautionText(caution));
+    });
     for (const [name, { rules }] of upstreams) {
+      this.#warnOfMisfits(name, rules, []);
       if (this.options.local || config.upstreams[name]?.isolation !== 'shared') continue;
       const server = this.upstreams.server(name, { name: '' });
       this.#inspect(server);
@@ -177,13 +184,19 @@ export class Gateway {
     }
   }
 
-  /** Warns of each template field that a tool's schema lacks, once for each set of rules. */
+  /** Warns of each template field that a tool's schema lacks, and of each caution, once for each setup. */
   #warnOfMisfits(upstream: string, rules: Rulebook, tools: readonly Tool[]): void {
-    const given = this.#warned.get(rules) ?? new Set();
-    this.#warned.set(rules, given);
-    for (const warning of rules.warnings(tools)) {
-      if (!given.has(warning)) this.options.log.warn({ upstream }, warning);
-      given.add(warning);
+    const scoped = this.setup.upstreams.get(upstream);
+    if (scoped?.rules !== rules) return;
+    const given = this.#warned.get(scoped) ?? { warnings: new Set(), tools: new Set() };
+    this.#warned.set(scoped, given);
+    // Each agent may be shown other tools, and judging one takes time.
+    const unjudged = tools.filter(({ name }) => !given.tools.has(name));
+    for (const { name } of unjudged) given.tools.add(name);
+    const cautions = cautionsOn(this.setup, upstream, unjudged, this.options.local).map(cautionText);
+    for (const warning of [...rules.warnings(tools), ...cautions]) {
+      if (!given.warnings.has(warning)) this.options.log.warn({ upstream }, warning);
+      given.warnings.add(warning);
     }
   }
 

@@ -3,7 +3,8 @@ import { dirname, join } from 'node:path';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { readServers } from '../../app/cli/clients/servers.js';
 import { entryFor } from '../../app/cli/import/entry.js';
-import { bundledRulesFor, draftFor, statefulTool } from '../../app/cli/import/fit.js';
+import { bundledRulesFor, draftFor } from '../../app/cli/import/fit.js';
+import { statefulTool } from '../../app/gateway/cautions.js';
 import { toolsOf } from '../rules/support.js';
 import { scratch } from '../support/scratch.js';
 

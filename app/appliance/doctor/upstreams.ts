@@ -5,7 +5,9 @@ import { keyFile } from '../../audit/key.js';
 import { messageOf } from '../../base/error.js';
 import type { Config } from '../../config/schema.js';
 import { secretsPath } from '../../config/secrets.js';
+import { cautionsOn, splitScopes } from '../../gateway/cautions.js';
 import type { Setup } from '../../gateway/setup.js';
+import type { Tool } from '../../protocol/call.js';
 import { storeFile } from '../../store/settings.js';
 import { CredentialsFile } from '../../upstream/oauth/credentials.js';
 import { Upstreams } from '../../upstream/upstreams.js';
@@ -14,8 +16,10 @@ import { attempt, type Finding, fault, ok, warning } from './finding.js';
 const linesShown = 5;
 const launchWithinMs = 60_000;
 
-/** Starts a second copy of each upstream, lists its tools and stops it. No tool is called. */
-export async function checkUpstreams({ config, upstreams: arbitrated }: Setup): Promise<Finding[]> {
+/** Starts a second copy of each upstream, lists its tools and folders, and stops it. No other tool is called. */
+export async function checkUpstreams(setup: Setup): Promise<Finding[]> {
+  const { config, upstreams: arbitrated } = setup;
+  const folders = new Map<string, readonly string[]>();
   const findings = (config.unexpanded ?? []).map((text) => warning(text, 'See "Variables" in docs/configuration.md.'));
   for (const [name, settings] of Object.entries(config.upstreams)) {
     const said = new Set<string>();
@@ -26,6 +30,7 @@ export async function checkUpstreams({ config, upstreams: arbitrated }: Setup): 
     const { limits, launcher, data_dir: dataDir } = config;
     const upstreams = new Upstreams({ limits, launcher, dataDir, log: pino({}, { write }) });
     upstreams.configure({ [name]: settings });
+    let tools: readonly Tool[] = [];
     let where = `upstreams.${name}.command and its args`;
     try {
       for (const [agent, { args, cwd }] of Object.entries(settings.agents)) {
@@ -36,7 +41,8 @@ export async function checkUpstreams({ config, upstreams: arbitrated }: Setup): 
       const signedIn = Object.keys(config.agents).find((agent) => new CredentialsFile(dataDir, name, agent).exists());
       const server = upstreams.server(name, { name: signedIn ?? Object.keys(settings.agents)[0] ?? 'doctor' });
       await server.ready();
-      const tools = await server.tools();
+      tools = await server.tools();
+      folders.set(name, (await arbitrated.get(name)?.rules.servedRoots(server)) ?? []);
       findings.push(ok(`${name} offers ${tools.length} tools`));
       for (const mismatch of arbitrated.get(name)?.rules.warnings(tools) ?? []) {
         findings.push(warning(`${name}: ${mismatch}`, `Make upstreams.${name}.rules match the server's tools.`));
@@ -55,8 +61,10 @@ export async function checkUpstreams({ config, upstreams: arbitrated }: Setup): 
     } finally {
       await upstreams.close();
     }
+    for (const { message, fix } of cautionsOn(setup, name, tools)) findings.push(warning(`${name}: ${message}`, fix));
   }
-  return findings;
+  const split = await splitScopes(setup, async (name) => folders.get(name) ?? []);
+  return [...findings, ...split.map(({ message, fix }) => warning(message, fix))];
 }
 
 /** Asks a shell behind the launcher which of the gateway's things it can read. */

@@ -60,6 +60,7 @@ export function installOptions(outline: Outline, flags: ClientFlags, tokenFile: 
   const here = project ?? resolve('.');
   const fileServers = upstreams.filter(({ rules }) => rules === 'filesystem');
   const servesHere = fileServers.find(({ args, cwd }) => args.some((arg) => isWithin(here, [resolve(cwd, arg)])));
+  const servesAll = upstreams.find(({ rules }) => rules === 'desktop-commander');
   const url = addressOf(outline, flags);
   const ownAuthority = listen.tls === 'local-ca' ? authorityFiles(data_dir).trusted : undefined;
   return {
@@ -67,7 +68,7 @@ export function installOptions(outline: Outline, flags: ClientFlags, tokenFile: 
     ca: flags.ca === undefined ? ownAuthority : resolve(flags.ca),
     tokenFile,
     upstreams,
-    scope: flags.scope ?? (servesHere ?? fileServers[0])?.name,
+    scope: flags.scope ?? (servesHere ?? fileServers[0] ?? servesAll)?.name,
     project,
     // An imported server starts in the project that it came from.
     folders: project ? [project] : [...new Set([here, baseDir, ...upstreams.map(({ cwd }) => cwd)])],

@@ -1,14 +1,22 @@
 import type { Command } from 'commander';
 import { z } from 'zod';
+import { visible } from '../../audit/visible.js';
 import { readChecked } from '../../base/document.js';
 import { messageOf, UserError } from '../../base/error.js';
+import {
+  cautionsOnRules,
+  cautionText,
+  judge,
+  machineOf,
+  sharedState,
+  statefulTool,
+  stateKept,
+} from '../../gateway/cautions.js';
 import { listServerTools } from '../../inventory/list-tools.js';
-import { classify } from '../../inventory/risk.js';
 import type { Server, Tool } from '../../protocol/call.js';
 import { isObject, type JsonObject } from '../../protocol/json.js';
 import { parseUnambiguous } from '../../protocol/parse.js';
-import { check } from '../../rules/authoring/check.js';
-import type { JudgedTool } from '../../rules/authoring/draft.js';
+import { check, headed } from '../../rules/authoring/check.js';
 import { explain } from '../../rules/authoring/explain.js';
 import { suggest } from '../../rules/authoring/suggest.js';
 import { loadRules } from '../../rules/load.js';
@@ -57,10 +65,28 @@ async function toolsFrom([command, ...args]: readonly string[], source: ToolSour
   return command ? listServerTools({ command, args }) : undefined;
 }
 
-/** The author knows the server, so its word that a tool only reads is taken here. */
-function judge(tool: Tool): JudgedTool {
-  const { tier, reason } = classify(tool, { trustAnnotations: true });
-  return { tool, writes: tier === 'read_only' ? undefined : reason };
+async function checkRules(name: string, tools: () => Promise<Tool[] | undefined>): Promise<void> {
+  const loaded = await loadRules(name, { baseDir: '.' });
+  const { file } = loaded;
+  const counts = sections.map((section) => `${file[section].length} ${section}`);
+  console.log(`${name} is valid: ${counts.join(', ')}.`);
+  const listed = await tools();
+  const { lines, faults } = listed ? check(loaded, listed.map(judge)) : { lines: [], faults: 0 };
+  const cautions = [...cautionsOnRules(file), ...sharedState(stateKept(file, listed ?? []))];
+  const all = [...lines, ...headed('Guessed', file.draft ?? []), ...headed('Warnings', cautions.map(cautionText))];
+  for (const line of all) console.log(visible(line));
+  if (faults > 0) process.exitCode = 1;
+}
+
+/** Isolation and scopes are in the configuration, so only this can say whether they suit the rules. */
+async function checkConfigured(file: string): Promise<void> {
+  const { loadSetup } = await import('../../gateway/setup.js');
+  const { checkUpstreams } = await import('../../appliance/doctor/upstreams.js');
+  for (const finding of await checkUpstreams(await loadSetup(file))) {
+    const lines = [...finding.message.split('\n'), ...(finding.level === 'ok' ? [] : [finding.fix])];
+    console.log(`${finding.level}: ${lines.map(visible).join('\n  ')}`);
+    if (finding.level !== 'ok') process.exitCode = 1;
+  }
 }
 
 function argumentsFrom(text: string): JsonObject {
@@ -77,17 +103,14 @@ export function register(program: Command): void {
   const rules = program.command('rules').description('check, explain and draft rules files');
   const rulesArgument = 'a rules file, or the name of bundled rules';
 
-  withToolSource(rules.command('check').argument('<rules>', rulesArgument))
+  withToolSource(rules.command('check').argument('[rules]', rulesArgument))
     .description("validate rules, and name a server's writing tools that they do not cover")
-    .action(async (name: string, command: string[], source: ToolSource) => {
-      const loaded = await loadRules(name, { baseDir: '.' });
-      const counts = sections.map((section) => `${loaded.file[section].length} ${section}`);
-      console.log(`${name} is valid: ${counts.join(', ')}.`);
-      const tools = await toolsFrom(command, source);
-      if (!tools) return;
-      const { lines, faults } = check(loaded, tools.map(judge));
-      console.log(lines.join('\n'));
-      if (faults > 0) process.exitCode = 1;
+    .option('--config <file>', 'in place of rules: check every upstream of this configuration')
+    .action((name: string | undefined, command: string[], { config, ...source }: ToolSource & { config?: string }) => {
+      if (config === undefined && name !== undefined) return checkRules(name, () => toolsFrom(command, source));
+      if (config !== undefined && name === undefined && Object.keys(source).length === 0)
+        return checkConfigured(config);
+      throw new UserError('give either rules and their tools, or --config');
     });
 
   rules
@@ -108,6 +131,8 @@ export function register(program: Command): void {
     .action(async (command: string[], source: ToolSource) => {
       const tools = await toolsFrom(command, source);
       if (!tools) throw new UserError('say where the tools are: --tools FILE, --url URL, or -- COMMAND');
-      console.log(JSON.stringify(suggest(tools.map(judge)), null, 2));
+      const isLocal = machineOf(source) === 'localhost';
+      const draft = suggest(tools.map(judge), { stem: '*', isLocal, viewsFiles: true, stateful: statefulTool(tools) });
+      console.log(JSON.stringify(draft, null, 2));
     });
 }

@@ -2,13 +2,14 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { teamKeysFor } from '../../config/team.js';
+import { statefulTool } from '../../gateway/cautions.js';
 import type { Tool } from '../../protocol/call.js';
 import { loadRules } from '../../rules/load.js';
 import { Rulebook } from '../../rules/rulebook.js';
-import { rulesFile } from '../../rules/schema.js';
+import { type RulesFile, rulesFile } from '../../rules/schema.js';
 import type { UpstreamSettings } from '../../upstream/settings.js';
 import { passedOn, type UpstreamEntry } from './entry.js';
-import { bundledRulesFor, draftFor, statefulTool } from './fit.js';
+import { bundledRulesFor, draftFor } from './fit.js';
 import { type ProbeOptions, probe } from './probe.js';
 
 export interface Choice {
@@ -58,12 +59,18 @@ function forPlaywright({ args, env }: UpstreamSettings): Pick<Choice, 'keys' | '
   };
 }
 
+function reasonToIsolate(tools: readonly Tool[], file: RulesFile, folders: readonly string[]): string | undefined {
+  const tool = statefulTool(tools);
+  if (tool !== undefined) return `${tool} shows that it keeps state`;
+  if (file.keeps_state !== undefined) return 'its rules say that it keeps state';
+  return file.root && folders.length === 0 ? 'it takes its folders from the client' : undefined;
+}
+
 function isolationFor(settings: UpstreamSettings, { tools, rules, source, folders }: Omit<Choice, 'keys' | 'notes'>) {
   const isPlaywright = [source, rules.file.extends].includes('playwright');
   if (isPlaywright && settings.command !== undefined) return forPlaywright(settings);
-  const tool = statefulTool(tools);
-  if (tool === undefined && (!rules.file.root || folders.length > 0)) return { keys: {}, notes: [] };
-  const why = tool === undefined ? 'it takes its folders from the client' : `${tool} shows that it keeps state`;
+  const why = reasonToIsolate(tools, rules.file, folders);
+  if (why === undefined) return { keys: {}, notes: [] };
   // Each agent would have to sign in again.
   if (settings.oauth) return { keys: {}, notes: [`${why}, which all agents share; "isolation: actor" parts them`] };
   return { keys: { isolation: 'actor' }, notes: [`${why}, so each terminal and sub-agent gets one of its own`] };
@@ -76,7 +83,7 @@ export function choose(name: string, settings: UpstreamSettings, options: Choice
     const found = { ...ruled, tools, folders: await rules.servedRoots(server) };
     const { keys, notes } = isolationFor(settings, found);
     // A server that cannot be asked takes a relative path from its working folder.
-    const root = rules.hasPaths && !rules.file.root ? settings.cwd : undefined;
+    const root = rules.hasPaths && !rules.file.root && !rules.file.starts_at_cwd ? settings.cwd : undefined;
     return { ...found, notes, keys: { rules: source, root, ...keys, ...teamKeysFor(rules.file) } };
   });
 }

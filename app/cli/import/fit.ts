@@ -1,9 +1,8 @@
 // What a server's tools say about the rules, the isolation and the scope that it needs.
 import { resolve } from 'node:path';
-import { classify } from '../../inventory/risk.js';
-import { wordsOf } from '../../inventory/words.js';
+import { judge, statefulTool } from '../../gateway/cautions.js';
 import type { Tool } from '../../protocol/call.js';
-import { type Json, member } from '../../protocol/json.js';
+import { member } from '../../protocol/json.js';
 import { suggest } from '../../rules/authoring/suggest.js';
 import { loadRules } from '../../rules/load.js';
 import type { Rulebook } from '../../rules/rulebook.js';
@@ -16,6 +15,15 @@ export function takes({ inputSchema }: Tool, argument: string): boolean {
 /** A server has to have each of these tools, with the argument if one is named. The rules' own globs would fit too many. */
 const marks: Readonly<Record<string, readonly (readonly [tool: RegExp, argument?: string])[]>> = {
   filesystem: [[/^list_allowed_directories$/], [/^read_(text_)?file$/, 'path'], [/^write_file$/, 'content']],
+  'desktop-commander': [
+    [/^edit_block$/, 'file_path'],
+    [/^write_file$/, 'mode'],
+    [/^read_file$/, 'offset'],
+  ],
+  backlog: [
+    [/^task_edit$/, 'notesAppend'],
+    [/^task_view$/, 'id'],
+  ],
   memory: [[/^read_graph$/], [/^create_entities$/, 'entities']],
   git: [
     [/^git_status$/, 'repo_path'],
@@ -40,51 +48,10 @@ export async function bundledRulesFor(tools: readonly Tool[], baseDir: string): 
   return undefined;
 }
 
-const fileNote =
-  'This only takes turns. If it replaces the file, add "version": { "observed": true }, and an observe rule for a whole read.';
-
-/**
- * A draft whose names suit a scope that it shares: a local server's files are named as the filesystem rules name them,
- * and the rest lie under the upstream's name.
- */
+/** A draft whose names suit a scope that it shares: all but a local server's files lie under the upstream's name. */
 export function draftFor(upstream: string, tools: readonly Tool[], isLocal: boolean): string {
-  const judged = tools.map((tool) => {
-    const { tier, reason } = classify(tool, { trustAnnotations: true });
-    return { tool, writes: tier === 'read_only' ? undefined : reason };
-  });
-  const renamed = (template: string): string => {
-    const named = isLocal
-      ? template.replace(/^\*\/file\/(?=\{[\w-]+:path\}$)/, 'file:/')
-      : template.replace(':path}', ':subpath}');
-    return named.replace(/^\*/, upstream);
-  };
-  const { observe, consume, ...rest } = suggest(judged);
-  const rulesIn = (list: Json | undefined) =>
-    (list as readonly { resource: string | string[] }[]).map((rule) => {
-      const resource = Array.isArray(rule.resource) ? rule.resource.map(renamed) : renamed(rule.resource);
-      return { rule: { ...rule, resource }, isFile: String(resource).startsWith('file:') };
-    });
-  // A guessed read may show part of a file, and its view would count for the other servers' writes too.
-  const draft = {
-    ...rest,
-    observe: rulesIn(observe).flatMap(({ rule, isFile }) => (isFile ? [] : rule)),
-    consume: rulesIn(consume).map(({ rule, isFile }) =>
-      isFile ? { ...rule, version: undefined, note: fileNote } : rule,
-    ),
-  };
-  return `${JSON.stringify(draft, null, 2)}\n`;
-}
-
-const stateful = [
-  /^(browser|puppeteer|playwright) /,
-  /\b(navigate( page)?|cd|chdir|connect( db| database)?|sequential ?thinking)$/,
-  /\b(set|change) (working |current )?(dir|directory|cwd|project|context)$/,
-  /\b(use|switch|activate|select) (database|db|project|context|schema|workspace|page|tab)$/,
-];
-
-/** A tool which shows that the server remembers something between calls, such as a page or a working folder. */
-export function statefulTool(tools: readonly Tool[]): string | undefined {
-  return tools.find(({ name }) => stateful.some((pattern) => pattern.test(wordsOf(name).join(' '))))?.name;
+  const options = { stem: upstream, isLocal, viewsFiles: false, stateful: statefulTool(tools) };
+  return `${JSON.stringify(suggest(tools.map(judge), options), null, 2)}\n`;
 }
 
 export type Reach = Pick<UpstreamSettings, 'command' | 'args' | 'env' | 'cwd' | 'url' | 'headers'>;

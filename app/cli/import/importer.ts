@@ -67,7 +67,11 @@ export class Importer {
   async add(servers: readonly (ClientServer | string)[]): Promise<ImportResult[]> {
     if (servers.length > maxServers)
       throw new UserError(`there are ${servers.length} servers, and the limit is ${maxServers}`);
-    for (const [name, { rules, scope = name }] of this.files.before.upstreams) {
+    // Playwright's rules once named no files, so it may have a scope that no other server of files is in.
+    const isBrowser = ([, { rules }]: [string, { rules?: string | undefined }]): number =>
+      Number(rules === 'playwright');
+    const present = [...this.files.before.upstreams].toSorted((one, other) => isBrowser(one) - isBrowser(other));
+    for (const [name, { rules, scope = name }] of present) {
       if (rules === undefined) continue;
       const rulebook = await loadRules(withHome(rules), { baseDir: this.files.baseDir });
       this.#scopeFor(subjectOf(rulebook, this.#taken.get(name)?.reach as Reach), scope);

@@ -7,14 +7,18 @@ export interface JudgedTool {
   readonly writes: string | undefined;
 }
 
+/** Local gateways take their scope from the rules' label, and this is the bundled rules' label for files. */
+export const localFileScope = 'filesystem';
+
 /** A draft from before the key `draft` is known by its description. */
 export function isDraft({ draft, description }: RulesFile): boolean {
   return draft !== undefined || (description?.startsWith('A draft, guessed from names.') ?? false);
 }
 
-/** Whether the rules write to this machine's files, by any name. Those of git name a repository, and do not. */
-export function namesFiles({ consume }: RulesFile): boolean {
-  return consume.some(({ resource }) =>
-    resource.some(({ source, hasPath }) => hasPath && /^(file:|\*\/file)\//.test(source)),
-  );
+/** How the name of a file starts in all bundled rules, and how it did in early drafts. */
+export const fileStem = 'file:/';
+export const earlyFileStem = '*/file/';
+
+export function writesPathsUnder({ consume }: RulesFile, stem: string): boolean {
+  return consume.some(({ resource }) => resource.some(({ source, hasPath }) => hasPath && source.startsWith(stem)));
 }

@@ -1,96 +1,143 @@
+// A first draft of a server's rules, from the names of its tools and of their arguments, with a list of its guesses.
 import type { Tool } from '../../protocol/call.js';
-import { isArray, type JsonObject, member } from '../../protocol/json.js';
-import type { JudgedTool } from './draft.js';
+import { type JsonObject, member } from '../../protocol/json.js';
+import { fileStem, type JudgedTool, localFileScope } from './draft.js';
+import { type DraftOptions, NameGuesser, nameWords, propertiesOf } from './naming.js';
 
-const identifiers = ['id', 'uid', 'uuid', 'key', 'number', 'slug'];
-const verbs = /^(api|get|read|retrieve|fetch|view|set|put|patch|update|edit|write|replace|delete|remove|an?)$/;
+export interface SuggestOptions extends DraftOptions {
+  /** Whether a read may be taken for a view of a local file. Such a view counts for other servers' writes too. */
+  readonly viewsFiles: boolean;
+  /** A tool which shows that the server keeps state. */
+  readonly stateful: string | undefined;
+}
+
+/** A rule, if there is to be one, and what its reviewer has to check. */
+interface Guess {
+  readonly rule?: JsonObject;
+  readonly doubt: string;
+}
+
 const adds = /\b(add|append|create|insert|post)\b/;
 const spends = /\b(pay|charge|refund|transfer|capture)\b/;
+const summarises = /\b(search|find|info|stat|exists|count)\b/;
+const limits = /\b(offset|length|limit|max|head|tail|lines?|range|start|end|page|cursor|depth|fields|exclude|filter)\b/;
+const commands = /^(command|cmd|commands|script)$/;
+const runs = /\b(process|shell|terminal|bash)\b/;
 
-function wordsOf(name: string): string[] {
-  return (
-    name
-      .replace(/([a-z\d])([A-Z])/g, '$1 $2')
-      .toLowerCase()
-      .match(/[a-z\d]+/g) ?? []
-  );
-}
-
-/** The required arguments that a template can name and fill. */
-function requiredScalars({ inputSchema }: Tool): string[] {
-  const required = member(inputSchema, 'required');
-  return (isArray(required) ? required : [])
-    .filter((name) => typeof name === 'string')
-    .filter((name) => {
-      const type = member(member(member(inputSchema, 'properties'), name), 'type');
-      return /^[\w-]+$/.test(name) && (type === 'string' || type === 'number' || type === 'integer');
-    });
-}
-
-/** One part of a name: what kind of thing it is, and the argument that says which. */
-function partFor(argument: string, tool: Tool): { kind: string; field: string } | undefined {
-  const words = wordsOf(argument);
-  const last = words.at(-1) ?? '';
-  if (['path', 'source', 'destination'].includes(last)) return { kind: 'file', field: `{${argument}:path}` };
-  if (['owner', 'repo', 'branch'].includes(last)) return { kind: last, field: `{${argument}}` };
-  if (!identifiers.includes(last)) return undefined;
-  const noun = words.length > 1 ? words.at(-2) : wordsOf(tool.name).findLast((word) => !verbs.test(word));
-  return { kind: noun ?? 'item', field: `{${argument}}` };
-}
-
-/** The templates for what a tool's arguments name. Two files are two resources; other parts narrow one name. */
-function templatesFor(tool: Tool): string[] {
-  const parts = requiredScalars(tool).flatMap((argument) => partFor(argument, tool) ?? []);
-  const spelled = (kind: (kind: string) => boolean): string[] =>
-    parts.filter((part) => kind(part.kind)).map((part) => `/${part.kind}/${part.field}`);
-  const place = ['owner', 'repo', 'branch'];
-  const within = place.flatMap((name) => spelled((kind) => kind === name)).join('');
-  const stem =
-    within +
-    spelled((kind) => kind !== 'file' && !place.includes(kind))
-      .sort()
-      .join('');
-  const files = spelled((kind) => kind === 'file');
-  // Inside a repository or a record, a path is not one of this machine's.
-  if (files.length > 0) return files.map((file) => `*${stem}${stem ? file.replace(':path}', ':subpath}') : file}`);
-  return stem ? [`*${stem}`] : [];
-}
-
+const said = (name: string): string => nameWords(name).join(' ');
 const shapeOf = (template: string): string => template.replace(/\{.*?\}/g, '{}');
-const single = (templates: readonly string[]): string | readonly string[] =>
-  templates.length === 1 ? (templates[0] ?? '') : templates;
+const isFile = (template: string): boolean => template.startsWith(fileStem);
 
-function consumeRule(tool: Tool, readable: ReadonlySet<string>): JsonObject {
-  const templates = templatesFor(tool);
-  const name = wordsOf(tool.name).join(' ');
-  const rule = { tool: tool.name, resource: single(templates), hold: 'call', wait: 10 };
-  if (templates.length === 0) {
+const rulesIn = ({ rule }: Guess): JsonObject[] => (rule ? [rule] : []);
+
+/** A read that takes a block's id and is named for comments does not show the block. */
+function isAbout({ name }: Tool, template: string): boolean {
+  const kind = template.split('/').at(-2) ?? '';
+  return isFile(template) || kind === 'file' || nameWords(name).includes(kind);
+}
+
+function observeGuess(tool: Tool, resource: string, { viewsFiles }: SuggestOptions): Guess {
+  const { name } = tool;
+  const properties = propertiesOf(tool);
+  const limiting = Object.keys(properties).filter(
+    (argument) => /^[\w-]+$/.test(argument) && limits.test(said(argument)) && !resource.includes(`{${argument}`),
+  );
+  const byDefault = limiting.find((argument) => Number(member(properties[argument], 'default')) > 0);
+  if (byDefault) return { doubt: `${name} gives no view, since ${byDefault} limits it by default.` };
+  if (isFile(resource) && !viewsFiles) {
+    return { doubt: `${name} gives no view. If it shows a whole file, give it an observe rule.` };
+  }
+  const when = limiting.length > 0 ? Object.fromEntries(limiting.map((argument) => [argument, null])) : undefined;
+  const without = when ? ` without ${limiting.join(', ')}` : '';
+  return {
+    rule: { tool: name, ...(when && { when }), resource },
+    doubt: `${name}${without} shows all of ${resource}. If it does, give it not_found and stable. If not, remove its rule.`,
+  };
+}
+
+/** For a tool whose arguments name nothing. */
+function unnamedGuess(tool: Tool, stem: string): Guess {
+  const { name } = tool;
+  if (runs.test(said(name)) || Object.keys(propertiesOf(tool)).some((argument) => commands.test(argument))) {
     return {
-      ...rule,
-      resource: '*',
-      note: 'No argument names a resource, so this takes turns with every other write. Narrow it, or exempt the tool.',
+      doubt: `${name} has no rule, since a command cannot be read. Exempt it if stable reads let recheck find what it changes.`,
     };
   }
-  if (spends.test(name))
-    return { ...rule, hold: 'once', note: 'Check that one call for each resource is all you allow.' };
-  const replaces = !adds.test(name) && templates.every((template) => readable.has(shapeOf(template)));
-  return replaces ? { ...rule, version: { observed: true } } : rule;
+  const rule = { tool: name, resource: stem, hold: 'call', wait: 10 };
+  if (adds.test(said(name))) {
+    return {
+      rule: { ...rule, changes: false },
+      doubt: `${name} changes nothing that exists. If it needs no turn either, give it "adds": true in place of its hold.`,
+    };
+  }
+  return {
+    rule,
+    doubt: `${name} may change anything but a file, and so makes all those views stale. Narrow it, or exempt it.`,
+  };
 }
 
-/** A first draft of a server's rules, from the names of its tools and of their arguments. */
-export function suggest(judged: readonly JudgedTool[]): JsonObject {
-  const writers = judged.filter(({ writes }) => writes !== undefined).map(({ tool }) => tool);
-  const written = new Set(writers.flatMap(templatesFor).map(shapeOf));
-  const reads = judged
-    .filter(({ tool, writes }) => writes === undefined && !/\b(search|info)\b/.test(wordsOf(tool.name).join(' ')))
-    .flatMap(({ tool }) => templatesFor(tool).map((resource) => ({ tool: tool.name, resource })))
-    .filter(({ resource }) => written.has(shapeOf(resource)));
-  const readable = new Set(reads.map(({ resource }) => shapeOf(resource)));
+function consumeGuess(tool: Tool, templates: readonly string[], readable: ReadonlySet<string>): Guess {
+  const { name } = tool;
+  const named = templates.join(' and ');
+  const rule = { tool: name, resource: templates.length === 1 ? named : templates, hold: 'call', wait: 10 };
+  if (spends.test(said(name))) {
+    return { rule: { ...rule, hold: 'once' }, doubt: `${name} may run only once, ever, for each ${named}.` };
+  }
+  if (!adds.test(said(name)) && templates.every((template) => readable.has(shapeOf(template)))) {
+    return { rule: { ...rule, version: { observed: true } }, doubt: `${name} replaces ${named}, and so needs a view.` };
+  }
+  return {
+    rule,
+    doubt: `${name} only takes turns on ${named}. If it replaces what was read, it needs "version": { "observed": true } and an observe rule.`,
+  };
+}
+
+/** The doubts about how fields are spelt, each once. */
+function spellingDoubts(templates: readonly string[]): string[] {
+  const fields = new Set(templates.flatMap((template) => template.match(/\{.*?\}/g) ?? []));
+  const among = (pattern: RegExp, doubt: string): string[] => {
+    const found = [...fields].filter((field) => pattern.test(field));
+    return found.length > 0 ? [`${found.join(', ')}: ${doubt}`] : [];
+  };
+  return [
+    ...among(/:serial/, 'task-1, TASK-01 and 1 are one item. Drop the format if a prefix tells items apart.'),
+    ...among(/:path/, "the path is on the gateway's machine."),
+    ...among(/^[^:]*$/, 'each item has only one spelling.'),
+  ];
+}
+
+export function suggest(judged: readonly JudgedTool[], options: SuggestOptions): JsonObject {
+  const { stem, stateful } = options;
+  const names = new NameGuesser(
+    judged.map(({ tool }) => tool),
+    options,
+  );
+  const named = judged.map((each) => ({ ...each, templates: names.templatesFor(each.tool) }));
+  const writers = named.filter(({ writes }) => writes !== undefined);
+  const written = writers.flatMap(({ templates }) => templates);
+  const shapes = new Set(written.map(shapeOf));
+  const reads = named
+    .filter(({ tool, writes }) => writes === undefined && !summarises.test(said(tool.name)))
+    .flatMap(({ tool, templates }) =>
+      templates
+        .filter((template) => shapes.has(shapeOf(template)) && isAbout(tool, template))
+        .map((template) => ({ ...observeGuess(tool, template, options), shape: shapeOf(template) })),
+    );
+  const readable = new Set(reads.flatMap(({ rule, shape }) => (rule ? shape : [])));
+  const writes = writers.map(({ tool, templates }) =>
+    templates.length === 0 ? unnamedGuess(tool, stem) : consumeGuess(tool, templates, readable),
+  );
   return {
     format: 1,
-    description:
-      'A draft, guessed from names. Keep an observe rule only if its tool shows the whole resource, and give it not_found.',
-    observe: reads,
-    consume: writers.map((tool) => consumeRule(tool, readable)),
+    ...(written.some(isFile) && { server: localFileScope }),
+    description: 'Guessed from names. Check each guess under "draft", and then remove that key.',
+    draft: [
+      ...[...reads, ...writes].map(({ doubt }) => doubt),
+      ...spellingDoubts(written),
+      stateful ? `${stateful} shows that the server keeps state.` : 'The server keeps no state between calls.',
+    ],
+    ...(stateful && { keeps_state: `Its tool ${stateful} suggests so.` }),
+    observe: reads.flatMap(rulesIn),
+    consume: writes.flatMap(rulesIn),
   };
 }
