@@ -1,5 +1,11 @@
 import { type Entry, replayDetail } from './entry.js';
 
+const fruitlessReads: Partial<Record<string, string>> = {
+  withdrawn: 'read not sent',
+  unknown: 'read unanswered',
+  failure: 'read failed',
+};
+
 /** What happened, in a word or two. */
 export function verdictOf({ kind, tool, decision, reason, outcome, detail, forwarded_sha256 }: Entry): string {
   if (kind === 'approval') return decision ? { allow: 'approved', deny: 'denied' }[decision] : kind;
@@ -9,6 +15,7 @@ export function verdictOf({ kind, tool, decision, reason, outcome, detail, forwa
     if (tool === 'ringlock_reserve') return 'reserved';
     return forwarded_sha256 === undefined ? 'granted' : 'merged';
   }
+  if (kind === 'read' && outcome) return fruitlessReads[outcome] ?? kind;
   if (kind === 'outcome' && outcome) return outcome === 'unknown' ? 'no answer' : outcome.replace('_', ' ');
   return kind;
 }
@@ -32,6 +39,7 @@ function causeOf(entry: Entry): string | undefined {
   // Only its actor tells a sibling from the caller.
   const holder =
     entry.holder === entry.agent ? whoIs({ agent: entry.holder, actor: entry.holder_actor }) : entry.holder;
+  if (kind === 'read' && entry.outcome === 'failure') return detail ?? 'its answer did not show the whole resource';
   // The rest is advice to the agent.
   if (kind === 'refusal') return detail?.split(/\. (?=[A-Z][a-z])/)[0];
   if (decision !== 'deny' || !holder) return detail;
@@ -42,11 +50,6 @@ function causeOf(entry: Entry): string | undefined {
     unknown: `the outcome of a call by ${holder} was unknown`,
   };
   return [causes[reason ?? ''], detail].filter(Boolean).join('; ') || undefined;
-}
-
-/** Reads are logged in batches, so the log's order is not quite that of the clock. */
-export function newestFirst<Row extends { readonly entry: Entry }>(rows: readonly Row[]): Row[] {
-  return rows.toSorted((one, other) => other.entry.time - one.entry.time);
 }
 
 /** In its two largest units. */

@@ -14,6 +14,6 @@ export async function signedIn(browser: Browser, url: string, token: string, opt
   await page.goto(url);
   await page.getByLabel('Admin token').fill(token);
   await page.keyboard.press('Enter');
-  await page.getByRole('heading', { name: 'Overview' }).waitFor();
+  await page.getByRole('navigation', { name: 'Views' }).waitFor();
   return page;
 }

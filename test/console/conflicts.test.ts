@@ -8,6 +8,7 @@ import { shell } from '../support/cli.js';
 import { scratchFolder } from '../support/paths.js';
 import { adminToken, files, serve, writeConfig } from '../support/serve.js';
 import { launchBrowser, signedIn } from './browser.js';
+import { containing } from './operator.js';
 
 const folder = scratchFolder();
 const work = join(folder.path, 'work');
@@ -66,7 +67,7 @@ test('a reservation is one entry with its note as text, and ends whole from a fi
   expect(await page.evaluate('window.hacked')).toBeUndefined();
 
   await open('timeline?resource=y.ts');
-  await page.getByRole('link', { name: 'ringlock_reserve: reserved' }).waitFor();
+  await page.getByRole('button', { name: 'ringlock_reserve: reserved' }).waitFor();
   expect(await page.locator('.track .mark.wrote').count()).toBe(0);
   await page.getByRole('link', { name: 'Reserved by a' }).click();
   await shows('y.ts');
@@ -105,6 +106,9 @@ test('a turn shows on its certificate, and ending it lets the next writer go', a
   await page.getByRole('row', { name: 'waiting' }).waitFor();
   await end('its turn');
   expect((await waiting).isError).toBe(false);
+  await open('timeline?resource=turn.txt');
+  await page.getByRole('group', { name: 'b', exact: true }).locator('.line.turn').waitFor();
+  await page.getByRole('group', { name: 'a', exact: true }).locator('.line.waited').first().waitFor();
 
   const [header, ...rows] = (await gateway.api('/export.csv?decision=deny&resource=turn.txt')).trim().split('\r\n');
   expect(header).toMatch(/,outside,turn,forwarded_sha256,trace_id$/);
@@ -117,10 +121,12 @@ test('a merged write shows as a write, with the digest of what was forwarded', a
   const { forwarded_sha256 } = await gateway.api(`/certificates/${certificate}`);
   expect(forwarded_sha256).toMatch(/^[0-9a-f]{64}$/);
   await open('timeline?resource=merged.txt');
-  await page
-    .locator('.mark.wrote')
-    .and(page.getByRole('link', { name: 'merged' }))
-    .click();
+  await page.locator('button.mark.merged').click();
+  const steps = page.locator('.story li');
+  await expect
+    .poll(() => steps.allInnerTexts())
+    .toEqual(containing('read_text_file: read', 'write_file: granted', 'write_file: merged'));
+  await steps.last().getByRole('link', { name: 'Certificate' }).click();
   await shows(forwarded_sha256);
   expect(await gateway.api('/export.csv?resource=merged.txt')).toContain(`,${forwarded_sha256},\r\n`);
 });

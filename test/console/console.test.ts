@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
+import type { Browser, Locator, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { hostile, hostileShown, type Site, startSite } from '../api/site.js';
 import { scratchFolder } from '../support/paths.js';
 import { adminToken, tokenOf } from '../support/serve.js';
 import { launchBrowser, signedIn } from './browser.js';
+import { act, openConsole, shows, visit } from './operator.js';
 
 const folder = scratchFolder();
 let site: Site;
@@ -15,29 +16,6 @@ afterAll(async () => {
   await Promise.all([site.stop('SIGKILL'), browser.close()]);
   folder.remove();
 });
-
-/** A signed-in page. The test fails if it throws, breaks its content security policy or asks anything of another host. */
-async function openConsole(options?: BrowserContextOptions) {
-  const page = await signedIn(browser, site.url, adminToken, options);
-  const faults: string[] = [];
-  page.on('pageerror', ({ message }) => faults.push(message));
-  page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
-  page.on('request', (request) => request.url().startsWith(site.url) || faults.push(request.url()));
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  return page;
-}
-
-const visit = (page: Page, view: string) => page.getByRole('navigation').getByRole('link', { name: view }).click();
-const shows = (page: Page, text: string) => expect.poll(() => page.locator('main').innerText()).toContain(text);
-
-async function act(page: Page, within: Locator, verb: string, done: string) {
-  await within.getByRole('button', { name: verb }).click();
-  await page.getByRole('dialog').getByRole('button', { name: verb }).click();
-  await page.getByRole('status').getByText(done).waitFor();
-}
 
 async function download(page: Page, button: string) {
   const [file] = await Promise.all([page.waitForEvent('download'), page.getByRole('button', { name: button }).click()]);
@@ -53,11 +31,11 @@ test("an agent's token does not sign in, and signing out forgets the admin's", a
   await page.reload();
   await page.getByLabel('Admin token').fill(tokenOf('a'));
   await page.keyboard.press('Enter');
-  expect(await page.getByRole('alert').innerText()).toBe('That is not the admin token.');
+  expect(await page.getByRole('alert').innerText()).toBe("That is not an operator's token.");
 });
 
 test('an operator approves a call, having seen its exact arguments', async () => {
-  const page = await openConsole();
+  const page = await openConsole(browser, site.url);
   const args = { order: '7', amount: 49.9 };
   expect((await site.call('a', 'refund', args)).verdict.reason).toBe('approval');
   await visit(page, 'Approvals');
@@ -69,7 +47,7 @@ test('an operator approves a call, having seen its exact arguments', async () =>
 
 test('an operator releases a hold by keyboard alone', async () => {
   await site.call('a', 'lock_stock', { sku: 'tea' });
-  const page = await openConsole();
+  const page = await openConsole(browser, site.url);
   const tabTo = async (target: Locator, key = 'Tab') => {
     await target.waitFor();
     const isReached = async () => (await target.and(page.locator(':focus')).count()) > 0;
@@ -78,7 +56,8 @@ test('an operator releases a hold by keyboard alone', async () => {
   };
   await tabTo(page.getByRole('navigation').getByRole('link', { name: 'Holds' }), 'Shift+Tab');
   await tabTo(page.getByRole('row', { name: 'stock/tea' }).getByRole('button', { name: 'Release' }));
-  await page.getByRole('dialog').waitFor();
+  await page.getByRole('dialog').getByRole('button', { name: 'Release', disabled: false }).waitFor();
+  await page.keyboard.press('Tab');
   await page.keyboard.type('went home\n');
   await shows(page, 'Nothing is held');
   expect((await site.call('b', 'sell_stock', { sku: 'tea' })).isError).toBe(false);
@@ -90,7 +69,7 @@ test('an operator finds why an agent was refused, and downloads a certificate th
   await site.call('c', 'get_cart', { id: '42' });
   await site.call('d', 'set_cart', { id: '42' });
   const { verdict } = await site.call('c', 'set_cart', { id: '42' });
-  const page = await openConsole();
+  const page = await openConsole(browser, site.url);
   await visit(page, 'Audit');
   await page.getByLabel('Agent').fill('c');
   await page.getByLabel('Decision').selectOption('deny');
@@ -112,7 +91,7 @@ test('an operator finds why an agent was refused, and downloads a certificate th
 });
 
 test('hostile names, arguments and descriptions show as text in every view, which fits a phone', async () => {
-  const page = await openConsole({ viewport: { width: 360, height: 740 }, colorScheme: 'dark' });
+  const page = await openConsole(browser, site.url, { viewport: { width: 360, height: 740 }, colorScheme: 'dark' });
   const showsAsText = async (text = hostileShown) => {
     await shows(page, text);
     const seen = await page.evaluate(() => ({
@@ -152,7 +131,7 @@ test('hostile names, arguments and descriptions show as text in every view, whic
 
 test('an operator settles an unknown outcome, and then reopens the once', async () => {
   await site.call('f', 'pay', { order: '9', crash: true });
-  const page = await openConsole();
+  const page = await openConsole(browser, site.url);
   await visit(page, 'Holds');
   const row = page.getByRole('row', { name: 'payment/9' });
   await act(page, row, 'It took effect', 'Settled');
@@ -170,7 +149,7 @@ test("an agent's actors have a lane each, and the audit log can be searched by o
   ]) {
     await client.callTool({ name, arguments: { id: '77' }, _meta: { threadId } });
   }
-  const page = await openConsole();
+  const page = await openConsole(browser, site.url);
   await page.goto(`${site.url}/#/timeline?resource=cart/77`);
   const lanes = page.getByRole('group', { name: 'e', exact: true }).locator('.lane');
   await expect

@@ -6,6 +6,9 @@ import { agentsNamed, files, hashOf, serve, shop, writeConfig } from '../support
 
 const team = ['planner', 'coder', 'reviewer', 'builder', 'cashier'];
 
+const notes = ['plan.md', 'notes.md', 'todo.md'];
+const blank = 'one\ntwo\nthree\nfour\nfive\nsix\nseven\n';
+
 const policy = `version: 1
 default_action: deny
 risk_tier_defaults: { read_only: allow, write: allow, destructive: deny, unknown: allow }
@@ -23,10 +26,13 @@ const pause = (ms) => sleep(ms * (0.5 + Math.random()));
 function errands(work: string) {
   const order = () => Math.floor(Date.now() / 20_000) % 1000;
   async function editNotes({ call }) {
-    const path = join(work, pick(['plan.md', 'notes.md', 'todo.md']));
-    await call('files__read_text_file', { path });
+    const path = join(work, pick(notes));
+    const { text } = await call('files__read_text_file', { path });
     await pause(600);
-    await call('files__write_file', { path, content: `revised at ${new Date().toISOString()}\n` });
+    // A line each, so that two edits sometimes merge and sometimes clash.
+    const lines = text.split('\n');
+    lines[pick([0, 3, 6])] = `revised at ${new Date().toISOString()}`;
+    await call('files__write_file', { path, content: lines.join('\n') });
   }
   async function build({ call }) {
     const run = pick(['synth_1', 'impl_1']);
@@ -47,10 +53,11 @@ function errands(work: string) {
   };
 }
 
-/** Runs a gateway with five busy agents until Ctrl-C. */
+/** Runs a gateway with five busy agents and a person until Ctrl-C. */
 export async function keepConsoleBusy(folder: string, work: string, kind: string) {
   const token = randomBytes(16).toString('hex');
   writeFileSync(join(folder, 'policy.yaml'), policy);
+  for (const name of notes) writeFileSync(join(work, name), blank);
   const config = {
     listen: { port: Number(process.env.PORT ?? 8750) },
     data_dir: 'console-data',
@@ -59,7 +66,7 @@ export async function keepConsoleBusy(folder: string, work: string, kind: string
     agents: agentsNamed(team),
     policy: 'policy.yaml',
     audit: { keep_arguments: true },
-    upstreams: { files: files(work), shop: shop() },
+    upstreams: { files: { ...files(work), recheck: true, on_stale: 'merge', turn: 2 }, shop: shop() },
   };
   const gateway = await serve(writeConfig(folder, config));
   let running = true;
@@ -67,6 +74,8 @@ export async function keepConsoleBusy(folder: string, work: string, kind: string
   void gateway.exited.then(() => (running = false));
   console.log(`\nThe console is at ${gateway.url}/ with live traffic. Sign in with ${token}\nCtrl-C ends it.`);
 
+  // A person, with an editor.
+  setInterval(() => writeFileSync(join(work, pick(notes)), blank), 7000);
   const duties = errands(work);
   for (const name of team) {
     const agent = await gateway.agent(name);

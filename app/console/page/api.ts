@@ -1,8 +1,12 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { currentVisit, forgetVisits, remember } from './visits.js';
 
 // The token stays in this tab and goes only in a header, so another site has no cookie to ride on.
 const tokenKey = 'ringlock-admin-token';
 const changes = new EventTarget();
+
+/** An answer that takes this long is late. A poll that takes the longer time is given up, and made again. */
+const patienceMs = { late: 3000, poll: 20_000 };
 
 export type SearchParams = Readonly<Record<string, string | number | undefined>>;
 
@@ -11,40 +15,67 @@ export function withQuery(path: string, query: SearchParams = {}): string {
   return given.length === 0 ? path : `${path}?${new URLSearchParams(given.map(([name, value]) => [name, `${value}`]))}`;
 }
 
-export function signOut(): void {
-  sessionStorage.removeItem(tokenKey);
-  changes.dispatchEvent(new Event('session'));
+/** `status` is absent if no answer came, and then nobody knows whether the request arrived. */
+export class RequestFailed extends Error {
+  constructor(
+    message: string,
+    readonly status?: number,
+  ) {
+    super(message);
+  }
 }
 
-async function request(path: string, body?: object, token = sessionStorage.getItem(tokenKey)): Promise<Response> {
+export interface SignInState {
+  readonly isSignedIn: boolean;
+  /** Why not, if that was not the operator's wish. */
+  readonly cause?: string | undefined;
+}
+
+function setToken(token: string | undefined, cause?: string): void {
+  if (token) sessionStorage.setItem(tokenKey, token);
+  else sessionStorage.removeItem(tokenKey);
+  forgetVisits();
+  changes.dispatchEvent(new CustomEvent<SignInState>('session', { detail: { isSignedIn: Boolean(token), cause } }));
+}
+
+export const signOut = (): void => setToken(undefined);
+
+interface Sending {
+  readonly body?: object;
+  readonly token?: string | null;
+  readonly signal?: AbortSignal;
+}
+
+async function request(path: string, { body, token = sessionStorage.getItem(tokenKey), signal }: Sending = {}) {
   const response = await fetch(`api/${path}`, {
     method: body ? 'POST' : 'GET',
     headers: { authorization: `Bearer ${token}`, ...(body && { 'content-type': 'application/json' }) },
     body: body && JSON.stringify(body),
+    signal,
   }).catch(() => {
-    throw new Error('The gateway cannot be reached.');
+    throw new RequestFailed('The gateway cannot be reached.');
   });
   if (response.ok) return response;
   if (response.status === 401) {
-    signOut();
-    throw new Error('That is not the admin token.');
+    if (token && token === sessionStorage.getItem(tokenKey)) {
+      setToken(undefined, 'You were signed out: the gateway no longer accepts your token. It has changed or expired.');
+    }
+    throw new RequestFailed("That is not an operator's token.", 401);
   }
   const { error = `The gateway answered ${response.status}.` } = await response.json().catch(() => ({}));
-  throw new Error(error);
+  throw new RequestFailed(error, response.status);
 }
 
 export async function signIn(token: string): Promise<void> {
   if (!/^[!-~]+$/.test(token)) throw new Error('A token has no spaces or accents. Paste it again.');
-  await request('health', undefined, token);
-  sessionStorage.setItem(tokenKey, token);
-  changes.dispatchEvent(new Event('session'));
+  await request('health', { token, signal: AbortSignal.timeout(patienceMs.poll) });
+  setToken(token);
 }
 
-export function useSignedIn(): boolean {
-  const read = () => sessionStorage.getItem(tokenKey) !== null;
-  const [signedIn, setSignedIn] = useState(read);
-  useEffect(() => changes.addEventListener('session', () => setSignedIn(read())), []);
-  return signedIn;
+export function useSignIn(): SignInState {
+  const [state, setState] = useState<SignInState>({ isSignedIn: sessionStorage.getItem(tokenKey) !== null });
+  useLayoutEffect(() => changes.addEventListener('session', (event) => setState((event as CustomEvent).detail)), []);
+  return state;
 }
 
 /** Has everything on the page fetched again. */
@@ -53,7 +84,7 @@ export function refresh(): void {
 }
 
 export async function post(path: string, body: object): Promise<void> {
-  await request(path, body).finally(refresh);
+  await request(path, { body }).finally(refresh);
 }
 
 export async function download(path: string, name: string): Promise<void> {
@@ -66,34 +97,54 @@ export interface Loaded<Data> {
   /** The last good answer, which outlasts an error. */
   readonly data?: Data;
   readonly error?: string;
+  /** When the request was sent whose answer is late, by the browser's clock. */
+  readonly lateSince?: number;
 }
 
-/** Fetches `path`, and again every `everyMs` while the tab is seen. Unlike a stream, this costs no more under load. */
-export function useApi<Data>(path: string, everyMs?: number): Loaded<Data> {
-  const [loaded, setLoaded] = useState<Loaded<Data> & { path: string }>({ path });
+/**
+ * Fetches `path`, if there is one, and again every `everyMs` while the tab is seen. Unlike a stream, this costs no more
+ * under load. Without `everyMs`, what this visit has already been shown stays as it is.
+ */
+export function useApi<Data>(path: string | undefined, everyMs?: number): Loaded<Data> {
+  const [loaded, setLoaded] = useState<Loaded<Data> & { path?: string }>({});
+  const shown =
+    path !== undefined && loaded.path !== path ? { data: currentVisit().answers.get(path) as Data } : loaded;
+
   useEffect(() => {
-    let newest = 0;
+    if (path === undefined) return undefined;
+    let loading = new AbortController();
     let timer: number | undefined;
-    const load = async () => {
-      const turn = ++newest;
+    const update = (news: Loaded<Data>) =>
+      setLoaded((last) => ({ path, data: last.path === path ? last.data : shown.data, ...news }));
+    const stop = () => {
+      loading.abort();
       clearTimeout(timer);
-      const result: Loaded<Data> = await request(path)
+    };
+    const load = async () => {
+      stop();
+      const { signal } = (loading = new AbortController());
+      const lateSince = Date.now();
+      timer = window.setTimeout(() => update({ lateSince }), patienceMs.late);
+      const limited = everyMs ? AbortSignal.any([signal, AbortSignal.timeout(patienceMs.poll)]) : signal;
+      const result: Loaded<Data> = await request(path, { signal: limited })
         .then(async (response) => ({ data: (await response.json()) as Data }))
         .catch((error: Error) => ({ error: error.message }));
-      if (turn !== newest) return;
-      setLoaded((last) => ({ path, data: last.path === path ? last.data : undefined, ...result }));
+      if (signal.aborted) return;
+      clearTimeout(timer);
+      if (result.data) remember(path, result.data);
+      update(result);
       if (everyMs && !document.hidden) timer = window.setTimeout(reload, everyMs);
     };
     const reload = () => void load();
     const listening = new AbortController();
     changes.addEventListener('refresh', reload, listening);
     if (everyMs) document.addEventListener('visibilitychange', reload, listening);
-    reload();
+    if (everyMs || !shown.data) reload();
+    else update({});
     return () => {
-      newest++;
-      clearTimeout(timer);
+      stop();
       listening.abort();
     };
   }, [path, everyMs]);
-  return loaded.path === path ? loaded : {};
+  return path === undefined ? {} : shown;
 }

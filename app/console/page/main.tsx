@@ -4,14 +4,16 @@ import './styles/layout.css';
 import './styles/parts.css';
 import './styles/tables.css';
 import './styles/charts.css';
+import './styles/timeline.css';
 import { render } from 'preact';
-import { useSignedIn } from './api.js';
+import { useSignIn } from './api.js';
 import { Shell } from './shell.js';
 import { followSystemTheme } from './theme.js';
 import { SignIn } from './views/sign-in.js';
 
 function Console() {
-  return useSignedIn() ? <Shell /> : <SignIn />;
+  const { isSignedIn, cause } = useSignIn();
+  return isSignedIn ? <Shell /> : <SignIn cause={cause} />;
 }
 
 followSystemTheme();

@@ -1,58 +1,57 @@
-import { useEffect, useRef } from 'preact/hooks';
-import type { ApprovalList, DriftList, Health, HoldList, OnceList } from '../../api/schemas.js';
-import { signOut, useApi } from './api.js';
+import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import type { AttentionList, Concern } from '../../api/schemas.js';
+import { type Loaded, signOut, useApi } from './api.js';
+import { AlarmLine } from './parts/concerns.js';
 import { Confirmations } from './parts/confirm.js';
 import { Alert } from './parts/text.js';
 import { linkTo, usePlace } from './place.js';
 import { switchTheme } from './theme.js';
+import { timeOf } from './time.js';
+import { TimelineView } from './timeline/view.js';
 import { ApprovalsView } from './views/approvals.js';
 import { AuditView } from './views/audit.js';
 import { CertificateView } from './views/certificate.js';
 import { DriftView } from './views/drift.js';
 import { HoldsView } from './views/holds.js';
 import { Overview } from './views/overview.js';
-import { TimelineView } from './views/timeline.js';
 
-const refreshMs = 2000;
+function doubtOf({ error, lateSince }: Loaded<unknown>): string | undefined {
+  const cause = lateSince ? `The gateway has not answered since ${timeOf(lateSince)}.` : error;
+  return cause && `${cause} What you see may be out of date.`;
+}
 
 export function Shell() {
-  const { view, query } = usePlace();
-  const health = useApi<Health>('health', refreshMs);
-  const approvals = useApi<ApprovalList>('approvals', refreshMs);
-  const drift = useApi<DriftList>('drift', refreshMs);
-  const holds = useApi<HoldList>('holds', refreshMs);
-  const unsettled = useApi<OnceList>('once?outcome=unknown', refreshMs);
-  const unknownHolds = holds.data?.holds.filter(({ state }) => state === 'unknown') ?? [];
-  const unknownOutcomes = unknownHolds.length + (unsettled.data?.onces.length ?? 0);
+  const { view, query, visit } = usePlace();
+  const attention = useApi<AttentionList>('attention', 2000);
+  const doubt = doubtOf(attention);
+  const concerns = attention.data?.entries ?? [];
+  const counted = (...kinds: Concern['kind'][]) => concerns.filter(({ kind }) => kinds.includes(kind)).length;
 
-  const overview = { name: '', title: 'Overview', page: <Overview health={health.data} holds={holds.data} /> };
+  const overview = {
+    name: '',
+    title: 'Overview',
+    waiting: counted('alarm', 'upstream'),
+    page: <Overview query={query} attention={attention.data} />,
+  };
   const views = [
     overview,
-    {
-      name: 'holds',
-      title: 'Holds',
-      waiting: unknownOutcomes,
-      page: <HoldsView query={query} unsettled={unsettled.data} />,
-    },
-    { name: 'approvals', title: 'Approvals', waiting: approvals.data?.length, page: <ApprovalsView {...approvals} /> },
-    { name: 'drift', title: 'Drift', waiting: drift.data?.length, page: <DriftView {...drift} /> },
-    { name: 'timeline', title: 'Timeline', page: <TimelineView resource={query.resource} /> },
+    { name: 'holds', title: 'Holds', waiting: counted('unknown'), page: <HoldsView query={query} /> },
+    { name: 'approvals', title: 'Approvals', waiting: counted('approval'), page: <ApprovalsView /> },
+    { name: 'drift', title: 'Drift', waiting: counted('drift'), page: <DriftView /> },
+    { name: 'timeline', title: 'Timeline', page: <TimelineView query={query} /> },
     { name: 'audit', title: 'Audit', page: <AuditView query={query} /> },
   ];
   const certificate = { name: 'audit', title: 'Certificate', page: <CertificateView id={query.id ?? ''} /> };
   const shown = view === 'certificate' ? certificate : (views.find(({ name }) => name === view) ?? overview);
 
-  const asking = approvals.data?.length;
+  const badge = doubt ? '(!) ' : concerns.length > 0 ? `(${concerns.length}) ` : '';
   useEffect(() => {
-    document.title = `${asking ? `(${asking}) ` : ''}${shown.title} · Ringlock`;
-  }, [shown.title, asking]);
+    document.title = `${badge}${shown.title} · Ringlock`;
+  }, [shown.title, badge]);
 
   // As after a page load, the keyboard goes on from the top of the new view.
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => {
-    scrollTo(0, 0);
-    heading.current?.focus({ preventScroll: true });
-  }, [view, query.id]);
+  useLayoutEffect(() => heading.current?.focus({ preventScroll: true }), [view, query.id]);
 
   return (
     <div class="shell">
@@ -77,15 +76,13 @@ export function Shell() {
           </button>
         </div>
       </header>
-      <main>
+      <main class={doubt && 'doubtful'}>
+        <Alert text={doubt} />
         <h1 ref={heading} tabIndex={-1}>
           {shown.title}
         </h1>
-        <Alert text={health.error && `${health.error} What you see may be out of date.`} />
-        {health.data?.alarms.map((alarm) => (
-          <Alert key={alarm} text={alarm} />
-        ))}
-        <Confirmations>{shown.page}</Confirmations>
+        {shown !== overview && <AlarmLine concerns={concerns} />}
+        <Confirmations visit={visit}>{shown.page}</Confirmations>
       </main>
     </div>
   );

@@ -1,4 +1,4 @@
-import { useEffect, useRef } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import UPlot from 'uplot';
 
 export interface Line {
@@ -80,7 +80,7 @@ export function Chart(props: Props) {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<UPlot | undefined>(undefined);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     const element = box.current as HTMLDivElement;
     const made = new UPlot(options(props, element.clientWidth), [], element);
     plot.current = made;
@@ -95,7 +95,7 @@ export function Chart(props: Props) {
     };
   }, [props.lines.length]);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     plot.current?.setData([[...props.times], ...props.lines.map(({ values }) => values.map((value) => value ?? null))]);
   });
 

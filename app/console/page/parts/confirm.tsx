@@ -1,8 +1,9 @@
 import { type ComponentChildren, createContext } from 'preact';
 import { useContext, useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { post } from '../api.js';
+import { post, type RequestFailed } from '../api.js';
 import { onFields } from '../place.js';
-import { Alert } from './text.js';
+import type { Visit } from '../visits.js';
+import { Alert, Name } from './text.js';
 
 /** An action, fixed when its button was pressed: the list behind it may move, and this does not. */
 export interface ConfirmedAction {
@@ -16,50 +17,95 @@ export interface ConfirmedAction {
   readonly done: string;
 }
 
+/** A request that has left, and has not succeeded yet. */
+interface Sent {
+  readonly action: ConfirmedAction;
+  readonly failure?: RequestFailed;
+}
+
 const Ask = createContext<(action: ConfirmedAction) => void>(() => {});
 const announcementMs = 4000;
+/** Longer than the gap in a double tap. */
+const armingMs = 600;
 
 export function ActionButton({ action, primary }: { action: ConfirmedAction; primary?: boolean }) {
   const ask = useContext(Ask);
   return (
-    <button type="button" class={primary ? 'primary' : ''} onClick={() => ask(action)}>
+    <button type="button" class={primary ? 'primary' : ''} onClick={() => ask({ ...action })}>
       {action.verb}
     </button>
   );
 }
 
-function Dialog({ action, onDone, onClose }: { action: ConfirmedAction; onDone: () => void; onClose: () => void }) {
+function progressOf({ failure }: Sent): string {
+  if (!failure) return 'Sent, and not answered yet. It can no longer be cancelled.';
+  if (failure.status === 409 || failure.status === 404) return `Changed since you looked: ${failure.message}`;
+  const isRefused = failure.status !== undefined && failure.status < 500;
+  return isRefused
+    ? failure.message
+    : `It may or may not have been done, so look before you try again. ${failure.message}`;
+}
+
+/** True once the pointer has been still for a moment, so that the gesture which opened a dialog cannot answer it. */
+function useArmed(): boolean {
+  const [isArmed, setArmed] = useState(false);
+  useLayoutEffect(() => {
+    const listening = new AbortController();
+    let timer: number | undefined;
+    const arm = () => {
+      listening.abort();
+      setArmed(true);
+    };
+    const wait = () => {
+      clearTimeout(timer);
+      timer = window.setTimeout(arm, armingMs);
+    };
+    addEventListener('pointerdown', wait, listening);
+    wait();
+    return () => {
+      listening.abort();
+      clearTimeout(timer);
+    };
+  }, []);
+  return isArmed;
+}
+
+interface Props {
+  readonly action: ConfirmedAction;
+  readonly sent: Sent | undefined;
+  readonly onConfirm: (note: string | undefined) => void;
+  readonly onClose: () => void;
+}
+
+function Dialog({ action, sent, onConfirm, onClose }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
-  const [state, setState] = useState<{ busy?: boolean; error?: string }>({});
-  useLayoutEffect(() => dialog.current?.showModal(), []);
-  const act = onFields(({ note }) => {
-    if (state.busy) return;
-    setState({ busy: true });
-    post(action.path, { ...action.body, note: note || undefined }).then(
-      () => {
-        dialog.current?.close();
-        onDone();
-      },
-      (error: Error) => setState({ error: error.message }),
-    );
-  });
+  const isArmed = useArmed();
+  useLayoutEffect(() => {
+    const opened = dialog.current as HTMLDialogElement;
+    opened.showModal();
+    return () => opened.close();
+  }, []);
+  const ignoreHeldEnter = (event: KeyboardEvent) => event.repeat && event.key === 'Enter' && event.preventDefault();
   return (
-    <dialog ref={dialog} aria-labelledby="question" onClose={onClose}>
-      <form class="stack" onSubmit={act}>
-        <h2 id="question">{action.question}</h2>
-        <div>{action.details}</div>
+    <dialog ref={dialog} aria-labelledby="question" onClose={onClose} onKeyDown={ignoreHeldEnter}>
+      <form class="stack" onSubmit={onFields(({ note }) => sent ?? onConfirm(note || undefined))}>
+        {/* With the focus here, it opens at its top, and no key answers it. */}
+        <h2 id="question" tabIndex={-1} autofocus>
+          {action.question}
+        </h2>
+        <div class="stack">{action.details}</div>
         {action.takesNote && (
           <label>
             Note for the audit log (optional)
-            <input name="note" maxLength={1000} autocomplete="off" />
+            <input name="note" maxLength={1000} autocomplete="off" readOnly={sent !== undefined} />
           </label>
         )}
-        <Alert text={state.error} />
-        <div class="row end">
-          <button type="button" onClick={() => dialog.current?.close()}>
-            Cancel
+        <div class="row end answers">
+          {sent && (sent.failure ? <Alert text={progressOf(sent)} /> : <output>{progressOf(sent)}</output>)}
+          <button type="button" onClick={onClose}>
+            {sent ? 'Close' : 'Cancel'}
           </button>
-          <button type="submit" class="primary" aria-busy={state.busy}>
+          <button type="submit" class="primary" disabled={!isArmed || sent !== undefined}>
             {action.verb}
           </button>
         </div>
@@ -68,17 +114,56 @@ function Dialog({ action, onDone, onClose }: { action: ConfirmedAction; onDone: 
   );
 }
 
-export function Confirmations({ children }: { children: ComponentChildren }) {
-  const [action, setAction] = useState<ConfirmedAction>();
+/** A dialog closes when the `visit` ends. A request outlives its dialog, and how it went is then said on the page. */
+export function Confirmations({ visit, children }: { visit: Visit; children: ComponentChildren }) {
+  const [asked, setAsked] = useState<ConfirmedAction>();
+  const [requests, setRequests] = useState<readonly Sent[]>([]);
   const [finished, setFinished] = useState<ConfirmedAction>();
   useEffect(() => {
     const timer = setTimeout(() => setFinished(undefined), announcementMs);
     return () => clearTimeout(timer);
   }, [finished]);
+
+  const track = (action: ConfirmedAction, ...now: Sent[]) =>
+    setRequests((all) => [...all.filter((each) => each.action !== action), ...now]);
+  const dismiss = (action: ConfirmedAction) => setAsked((open) => (open === action ? undefined : open));
+  function send(action: ConfirmedAction, note: string | undefined): void {
+    track(action, { action });
+    post(action.path, { ...action.body, note }).then(
+      () => {
+        track(action);
+        dismiss(action);
+        setFinished(action);
+      },
+      (failure: RequestFailed) => track(action, { action, failure }),
+    );
+  }
+  const sent = requests.find(({ action }) => action === asked);
+  function close(): void {
+    if (sent?.failure) track(sent.action);
+    if (asked) dismiss(asked);
+  }
+  useLayoutEffect(close, [visit]);
+
   return (
-    <Ask.Provider value={setAction}>
+    <Ask.Provider value={setAsked}>
+      {requests.map(
+        (each) =>
+          each !== sent && (
+            <div class="alert row spread" role="alert">
+              <span>
+                <b>{each.action.question}</b> <Name of={progressOf(each)} />
+              </span>
+              {each.failure && (
+                <button type="button" onClick={() => track(each.action)}>
+                  Dismiss
+                </button>
+              )}
+            </div>
+          ),
+      )}
       {children}
-      {action && <Dialog action={action} onDone={() => setFinished(action)} onClose={() => setAction(undefined)} />}
+      {asked && <Dialog action={asked} sent={sent} onConfirm={(note) => send(asked, note)} onClose={close} />}
       <output class="toast">{finished?.done}</output>
     </Ask.Provider>
   );

@@ -1,15 +1,15 @@
 import { useRef } from 'preact/hooks';
 import type { Page } from '../../../api/schemas.js';
-import { explanationOf, grantsWrite, newestFirst, verdictOf } from '../../../audit/describe.js';
+import { explanationOf, grantsWrite, verdictOf } from '../../../audit/describe.js';
 import type { Entry } from '../../../audit/entry.js';
-import { visible } from '../../../audit/visible.js';
 import { linkTo } from '../place.js';
-import { Badge, certificateLink, Empty, Name, ResourceLink, type Tone, timeOf } from './text.js';
+import { timeOf } from '../time.js';
+import { Abridged, Badge, Code, certificateLink, Empty, Name, ResourceLink, type Tone } from './text.js';
 
 function toneOf(entry: Entry): Tone {
   const { kind, decision, outcome } = entry;
   if (decision === 'deny') return 'bad';
-  if (kind === 'anomaly' || outcome === 'failure' || outcome === 'unknown') return 'warning';
+  if (kind === 'anomaly' || (outcome && outcome !== 'success')) return 'warning';
   if (kind === 'operator' || kind === 'approval' || verdictOf(entry) === 'reserved') return 'notice';
   return grantsWrite(entry) ? 'good' : 'plain';
 }
@@ -18,18 +18,15 @@ export function Verdict({ of }: { of: Entry }) {
   return <Badge tone={toneOf(of)}>{verdictOf(of)}</Badge>;
 }
 
-/** Clients' ids are long. Some differ at their start and others at their end, so both are kept. */
-const abridged = (actor: string): string => actor.replace(/^(.{7}).{3,}(.{7})$/su, '$1…$2');
-
 export function AgentLink({ name, actor }: { name: string; actor?: string | undefined }) {
   return (
     <>
       <a href={linkTo('audit', { agent: name })}>
-        <Name of={name} />
+        <Abridged of={name} tail={12} over={40} />
       </a>
       {actor !== undefined && (
-        <a class="actor muted" href={linkTo('audit', { agent: name, actor })} title={visible(`Actor ${actor}`)}>
-          <Name of={abridged(actor)} />
+        <a class="actor muted" href={linkTo('audit', { agent: name, actor })}>
+          <Abridged of={actor} tail={7} over={16} />
         </a>
       )}
     </>
@@ -50,11 +47,9 @@ function Row({ entry }: { entry: Entry }) {
         <Verdict of={entry} />
       </td>
       <td>{entry.agent && <AgentLink name={entry.agent} actor={entry.actor} />}</td>
-      <td class="mono">
-        <Name of={entry.tool} />
-      </td>
+      <td>{entry.tool && <Code of={entry.tool} />}</td>
       <td class="wide">
-        {entry.resource && <ResourceLink name={entry.resource} />}
+        {entry.resource && <ResourceLink name={entry.resource} scope={entry.scope} around={entry} />}
         {others > 0 && <span class="muted"> and {others} more</span>}
         {explanation && ' '}
         {explanation && (
@@ -87,7 +82,7 @@ export function Entries({ page, empty }: { page: Page | undefined; empty: string
         </tr>
       </thead>
       <tbody>
-        {newestFirst(shown.current.entries).map(({ log, index, entry }) => (
+        {shown.current.entries.map(({ log, index, entry }) => (
           <Row key={`${log}:${index}`} entry={entry} />
         ))}
       </tbody>

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
+import type { Entry } from '../../../audit/entry.js';
 import { visible } from '../../../audit/visible.js';
 import type { Measurement } from '../../../protocol/verdict.js';
 import { displayName } from '../../../rules/names.js';
@@ -17,25 +18,46 @@ export function Name({ of }: { of: string | undefined }) {
   return of === undefined ? null : <bdi>{visible(of)}</bdi>;
 }
 
-export function ResourceLink({ name }: { name: string }) {
+/** A long name with its middle hidden, since names differ at either end. All of it is still there to copy. */
+export function Abridged({ of, tail, over }: { of: string; tail: number; over: number }) {
+  const characters = Array.from(visible(of));
+  if (characters.length <= over) return <Name of={of} />;
   return (
-    <a class="mono" href={linkTo('timeline', { resource: name })}>
-      <Name of={displayName(name)} />
+    <bdi title={characters.join('')}>
+      <span class="head">{characters.slice(0, -tail).join('')}</span>
+      {characters.slice(-tail).join('')}
+    </bdi>
+  );
+}
+
+export function Resource({ name }: { name: string }) {
+  return <Abridged of={displayName(name)} tail={48} over={120} />;
+}
+
+/** To a resource as it is now, or `around` an entry. */
+export function timelineLink(resource: string, scope: string | undefined, around?: Entry): string {
+  const moment = around && { at: around.time, call: around.kind === 'outcome' ? around.call : around.id };
+  return linkTo('timeline', { resource, scope, ...moment });
+}
+
+export function ResourceLink({ name, scope, around }: { name: string; scope: string | undefined; around?: Entry }) {
+  return (
+    <a class="mono" href={timelineLink(name, scope, around)}>
+      <Resource name={name} />
     </a>
+  );
+}
+
+export function Code({ of }: { of: string | undefined }) {
+  return (
+    <code>
+      <Abridged of={of ?? ''} tail={24} over={120} />
+    </code>
   );
 }
 
 export function certificateLink(id: string): string {
   return linkTo('certificate', { id });
-}
-
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
-const day = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });
-
-/** The time of day, after its date unless that is today. */
-export function timeOf(time: number): string {
-  const isToday = new Date(time).toDateString() === new Date().toDateString();
-  return isToday ? clock.format(time) : `${day.format(time)} ${clock.format(time)}`;
 }
 
 const sources: Record<Measurement['source'], [Tone, string]> = {

@@ -1,8 +1,9 @@
 import type { ApprovalList } from '../../../api/schemas.js';
 import { duration } from '../../../audit/describe.js';
-import type { Loaded } from '../api.js';
+import { useApi } from '../api.js';
 import { ActionButton } from '../parts/confirm.js';
-import { Alert, Card, Empty, JsonText, Name, timeOf } from '../parts/text.js';
+import { Alert, Card, Empty, JsonText, Name } from '../parts/text.js';
+import { timeOf } from '../time.js';
 
 function Request({ approval }: { approval: ApprovalList[number] }) {
   const { token, agent, upstream, tool, why, asked, expires_in } = approval;
@@ -51,7 +52,8 @@ function Request({ approval }: { approval: ApprovalList[number] }) {
   );
 }
 
-export function ApprovalsView({ data, error }: Loaded<ApprovalList>) {
+export function ApprovalsView() {
+  const { data, error } = useApi<ApprovalList>('approvals', 2000);
   return (
     <>
       <p class="muted">An approval lets one agent make one call, with exactly the arguments shown.</p>

@@ -7,6 +7,7 @@ import type { Measurement } from '../../../protocol/verdict.js';
 import { useApi, withQuery } from '../api.js';
 import { AgentLink, Entries, Verdict } from '../parts/entries.js';
 import { Alert, Card, certificateLink, Download, Empty, JsonText, Name, ResourceLink, Source } from '../parts/text.js';
+import { Story } from '../timeline/story.js';
 
 /** The facts that are present. Plain strings among them come from outside. */
 function Facts({ facts }: { facts: Record<string, ComponentChildren> }) {
@@ -51,7 +52,7 @@ function Decision({ certificate }: { certificate: Certificate }) {
       resources.length > 0 &&
       resources.map((name) => (
         <div key={name}>
-          <ResourceLink name={name} />
+          <ResourceLink name={name} scope={certificate.scope} around={certificate} />
         </div>
       )),
     Version: certificate.version,
@@ -135,6 +136,7 @@ export function CertificateView({ id }: { id: string }) {
   if (!data) return error ? <Alert text={`${id}: ${error}`} /> : <Empty>Loading…</Empty>;
   return (
     <>
+      {data.decision === 'deny' && (data.conflict ?? data.outside) && <Story id={id} />}
       <div class="halves">
         <Decision certificate={data} />
         <div class="stack">

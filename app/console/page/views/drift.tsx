@@ -1,6 +1,6 @@
 import type { DriftList } from '../../../api/schemas.js';
 import { visible } from '../../../audit/visible.js';
-import type { Loaded } from '../api.js';
+import { useApi } from '../api.js';
 import { ActionButton } from '../parts/confirm.js';
 import { Alert, Badge, Card, Empty, Name } from '../parts/text.js';
 
@@ -52,7 +52,8 @@ function Change({ change: { upstream, tool, before, digest, diff } }: { change: 
   );
 }
 
-export function DriftView({ data, error }: Loaded<DriftList>) {
+export function DriftView() {
+  const { data, error } = useApi<DriftList>('drift', 2000);
   return (
     <>
       <p class="muted">A tool that differs from its pinned definition is refused until you accept the change.</p>

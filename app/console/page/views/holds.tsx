@@ -124,7 +124,7 @@ function Resources({ claim }: { claim: ClaimEntry }) {
   const { resource, scope, others = [] } = claim;
   const links = others.map((name) => (
     <div key={name}>
-      <ResourceLink name={name} />
+      <ResourceLink name={name} scope={scope} />
     </div>
   ));
   return (
@@ -134,7 +134,7 @@ function Resources({ claim }: { claim: ClaimEntry }) {
           <Name of={claim.note} />
         </q>
       )}
-      <ResourceLink name={resource} />{' '}
+      <ResourceLink name={resource} scope={scope} />{' '}
       {others.length < shownResources ? (
         links
       ) : (
@@ -224,10 +224,11 @@ function Claims(props: {
   );
 }
 
-export function HoldsView({ query, unsettled }: { query: Place['query']; unsettled: OnceList | undefined }) {
+export function HoldsView({ query }: { query: Place['query'] }) {
   const which = { prefix: query.prefix, agent: query.agent };
   const holds = useApi<HoldList>(withQuery('holds', { ...which, limit: 1000 }), 1000);
   const onces = useApi<OnceList>(withQuery('once', { ...which, limit: 10 }), 2000);
+  const { data: unsettled } = useApi<OnceList>(withQuery('once', { ...which, outcome: 'unknown' }), 2000);
   const inState = (...wanted: Hold['state'][]) => holds.data?.holds.filter(({ state }) => wanted.includes(state));
   const unknown = [...(inState('unknown') ?? []), ...(unsettled?.onces ?? [])];
   const [reservations, turns] = [byCall(inState('reserved')), byCall(inState('turn'))];

@@ -1,12 +1,13 @@
 import type { ComponentChildren } from 'preact';
-import { useState } from 'preact/hooks';
-import type { Health, HoldList, Page, RecentActivity } from '../../../api/schemas.js';
+import type { DecisionCounts } from '../../../api/audit-routes.js';
+import type { AttentionList, Health, HoldList, Page, RecentActivity } from '../../../api/schemas.js';
 import { duration } from '../../../audit/describe.js';
 import { useApi, withQuery } from '../api.js';
 import { Chart } from '../parts/chart.js';
+import { Concerns } from '../parts/concerns.js';
 import { Entries } from '../parts/entries.js';
 import { Alert, Badge, Card, Empty, Name, Source } from '../parts/text.js';
-import { linkTo } from '../place.js';
+import { amend, linkTo, type Place } from '../place.js';
 
 const count = (amount: number) => amount.toLocaleString();
 const sum = (amounts: readonly number[]) => amounts.reduce((total, amount) => total + amount, 0);
@@ -31,19 +32,20 @@ function Figure({
   );
 }
 
-function Figures({ health, holds, activity }: { health: Health; holds: HoldList; activity: RecentActivity }) {
-  const minute = activity.intervals.slice(-60_000 / activity.interval_ms);
-  const calls = sum(minute.map((interval) => interval.calls));
-  const refusals = sum(minute.map((interval) => interval.refusals));
+function Figures({ health, holds }: { health: Health; holds: HoldList }) {
+  // They are counted in the audit log, and each links to the very rows that were counted.
+  const { data: minute } = useApi<DecisionCounts>('decisions?since=1m', 2000);
+  const { since, until, allow = 0, deny = 0 } = minute ?? {};
+  const shown = (amount: number) => (minute ? count(amount) : '–');
   const waiting = holds.holds.filter(({ state }) => state === 'waiting').length;
   const megabytes = sum(health.logs.map(({ bytes }) => bytes)) / 1e6;
   return (
     <div class="figures">
-      <Figure label="Calls" href={linkTo('audit')} value={count(calls)}>
+      <Figure label="Allowed" href={linkTo('audit', { decision: 'allow', since, until })} value={shown(allow)}>
         in the last minute
       </Figure>
-      <Figure label="Refused" href={linkTo('audit', { decision: 'deny' })} value={count(refusals)}>
-        {calls > 0 ? `${Math.round((100 * refusals) / calls)}% of those` : 'in the last minute'}
+      <Figure label="Refused" href={linkTo('audit', { decision: 'deny', since, until })} value={shown(deny)}>
+        {deny > 0 ? `${Math.round((100 * deny) / (allow + deny))}% of the last minute's` : 'in the last minute'}
       </Figure>
       <Figure label="Holds" href={linkTo('holds')} value={`${holds.holds.length - waiting}${holds.more ? '+' : ''}`}>
         {waiting} waiting
@@ -107,25 +109,25 @@ function Rings({ health }: { health: Health }) {
 }
 
 const feeds = { Writes: { kind: 'arbitration' }, Refusals: { decision: 'deny' }, Everything: {} };
+const feedNames = Object.keys(feeds) as (keyof typeof feeds)[];
 
-function Live() {
-  const [feed, setFeed] = useState<keyof typeof feeds>('Everything');
-  const [paused, setPaused] = useState(false);
+function Live({ query }: { query: Place['query'] }) {
+  const feed = feedNames.find((name) => name === query.feed) ?? 'Everything';
   const { data, error } = useApi<Page>(
     withQuery('certificates', { ...feeds[feed], limit: 25 }),
-    paused ? undefined : 1000,
+    query.paused ? undefined : 1000,
   );
   const controls = (
     <>
       <div class="segments" role="group" aria-label="Show">
-        {(Object.keys(feeds) as (keyof typeof feeds)[]).map((name) => (
-          <button type="button" key={name} aria-pressed={name === feed} onClick={() => setFeed(name)}>
+        {feedNames.map((name) => (
+          <button type="button" key={name} aria-pressed={name === feed} onClick={() => amend({ feed: name })}>
             {name}
           </button>
         ))}
       </div>
-      <button type="button" onClick={() => setPaused(!paused)}>
-        {paused ? 'Resume' : 'Pause'}
+      <button type="button" onClick={() => amend({ paused: query.paused ? undefined : 1 })}>
+        {query.paused ? 'Resume' : 'Pause'}
       </button>
     </>
   );
@@ -142,10 +144,10 @@ const stateTones = { up: 'good', down: 'bad', starting: 'warning', idle: 'plain'
 function Upstreams({ upstreams }: Pick<Health, 'upstreams'>) {
   return (
     <ul class="row upstreams" aria-label="Upstreams">
-      {upstreams.map(({ name, agent, state, restarts }) => (
+      {upstreams.map(({ name, agent, state, restarts, stalled }) => (
         <li key={`${name} ${agent}`} title={`Restarts: ${restarts}`}>
-          <Badge tone={stateTones[state]}>
-            <Name of={agent ? `${name} (${agent})` : name} />: {state}
+          <Badge tone={stalled ? 'bad' : stateTones[state]}>
+            <Name of={agent ? `${name} (${agent})` : name} />: {stalled ? 'stalled' : state}
           </Badge>
         </li>
       ))}
@@ -178,19 +180,26 @@ function Gateways({ gateways }: { gateways: NonNullable<Health['gateways']> }) {
   );
 }
 
-export function Overview({ health, holds }: { health: Health | undefined; holds: HoldList | undefined }) {
+interface Props {
+  readonly query: Place['query'];
+  readonly attention: AttentionList | undefined;
+}
+
+export function Overview({ query, attention }: Props) {
+  const { data: health } = useApi<Health>('health', 2000);
+  const { data: holds } = useApi<HoldList>('holds?limit=1000', 2000);
   const { data: activity } = useApi<RecentActivity>('activity', 2000);
-  if (!health || !activity) return <Empty>Loading…</Empty>;
+  if (!health || !activity || !attention) return <Empty>Loading…</Empty>;
   return (
     <>
-      <Upstreams upstreams={health.upstreams} />
-      {holds && <Figures health={health} holds={holds} activity={activity} />}
+      <Concerns attention={attention} upstreams={<Upstreams upstreams={health.upstreams} />} />
+      {holds && <Figures health={health} holds={holds} />}
       <div class="charts">
         <Traffic activity={activity} />
         <Rings health={health} />
       </div>
       {health.gateways && <Gateways gateways={health.gateways} />}
-      <Live />
+      <Live query={query} />
     </>
   );
 }

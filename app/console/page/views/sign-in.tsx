@@ -3,10 +3,11 @@ import { signIn } from '../api.js';
 import { Alert } from '../parts/text.js';
 import { onFields } from '../place.js';
 
-export function SignIn() {
-  const [error, setError] = useState<string>();
+export function SignIn({ cause }: { cause: string | undefined }) {
+  const [state, setState] = useState<{ busy?: boolean; error?: string | undefined }>({ error: cause });
   const submit = onFields(({ token = '' }) => {
-    signIn(token).catch(({ message }: Error) => setError(message));
+    setState({ busy: true });
+    signIn(token).catch(({ message }: Error) => setState({ error: message }));
   });
   return (
     <main class="sign-in">
@@ -18,8 +19,8 @@ export function SignIn() {
           Admin token
           <input name="token" type="password" autocomplete="current-password" required autofocus />
         </label>
-        <Alert text={error} />
-        <button type="submit" class="primary">
+        <Alert text={state.error} />
+        <button type="submit" class="primary" aria-busy={state.busy}>
           Sign in
         </button>
         <p class="muted">The token was shown when this gateway was set up. It is kept until you close this tab.</p>

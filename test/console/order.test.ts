@@ -1,0 +1,29 @@
+import { expect, test } from 'vitest';
+import { callsOf, causeOf, lastRead } from '../../app/console/page/timeline/calls.js';
+import { eightAgents, shop, startGateway } from '../support/gateway.js';
+
+test('in a real race, no refusal is drawn in an order that contradicts its reason', async () => {
+  const gateway = await startGateway({ upstreams: { shop: shop() } });
+  const racing = eightAgents.map(async (name, place) => {
+    const { call } = await gateway.agent(name, 'shop');
+    for (let round = 0; round < 25; round++) {
+      await call('get_cart', { id: '1', delay: (place + round) % 5 });
+      await call('set_cart', { id: '1', items: [] });
+    }
+  });
+  await Promise.all(racing);
+  const { entries } = await gateway.api('/certificates?overlaps=cart/1&order=oldest&limit=1000');
+  const calls = callsOf(
+    entries.map(({ entry }) => entry),
+    'cart/1',
+  );
+  const refusals = calls.filter(({ mark }) => mark === 'refused');
+  expect(refusals.length).toBeGreaterThan(20);
+  const contradicted = refusals.filter((refusal) => {
+    const [read, cause] = [lastRead(calls, refusal.entry)!, causeOf(calls, refusal)!];
+    return !(read.start < cause.end && cause.end < refusal.start);
+  });
+  expect(contradicted).toEqual([]);
+  const writes = calls.filter(({ mark }) => mark === 'wrote');
+  expect(writes.filter((write, at) => at > 0 && write.start < writes[at - 1].end)).toEqual([]);
+});
