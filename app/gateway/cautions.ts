@@ -11,9 +11,7 @@ import {
   localFileScope,
   writesPathsUnder,
 } from '../rules/authoring/draft.js';
-import { fileResource, isWithin } from '../rules/file-path.js';
 import type { RulesFile } from '../rules/schema.js';
-import type { UpstreamSettings } from '../upstream/settings.js';
 import type { Setup } from './setup.js';
 
 export interface Caution {
@@ -111,52 +109,4 @@ export function cautionsOn(
     ...(!local && settings.isolation === 'shared' ? sharedState(stateKept(file, tools)) : []),
     ...(local && file ? apartFromLocalFiles(file, scoped.scope) : []),
   ];
-}
-
-export function machineOf({ url }: { readonly url?: string | undefined }): string {
-  const host = url === undefined ? 'localhost' : new URL(url).hostname;
-  return /^(127\.[\d.]+|\[::1\])$/.test(host) ? 'localhost' : host;
-}
-
-async function realFolders(folders: readonly string[]): Promise<string[]> {
-  return Promise.all(folders.map(async (folder) => (await fileResource(folder)).name));
-}
-
-/**
- * Pairs of upstreams on one machine that name files under different scopes, unless their folders are known to lie apart.
- * `foldersOf` gives none if it cannot tell, and is asked only about such a pair.
- */
-export async function splitScopes(
-  { config, upstreams }: Setup,
-  foldersOf: (upstream: string) => Promise<readonly string[]>,
-): Promise<Caution[]> {
-  const ofFiles = [...upstreams]
-    .filter(([, { rules }]) => writesPathsUnder(rules.file, fileStem))
-    .map(([name, { scope }]) => ({ name, scope, machine: machineOf(config.upstreams[name] as UpstreamSettings) }));
-  const split = ofFiles.filter((one) =>
-    ofFiles.some(({ machine, scope }) => machine === one.machine && scope !== one.scope),
-  );
-  // A server that is not shared may be given other folders by each agent's settings or client.
-  const folders = async (name: string): Promise<string[]> =>
-    config.upstreams[name]?.isolation === 'shared' ? realFolders(await foldersOf(name)) : [];
-  const reaching = await Promise.all(
-    split.map(async (one) => ({ ...one, folders: await folders(one.name).catch((): string[] => []) })),
-  );
-  // One caution for each upstream at most, since pairs grow as the square.
-  return reaching.flatMap((one, at) => {
-    const isKnown = (other: typeof one): boolean => one.folders.length > 0 && other.folders.length > 0;
-    const meets = (other: typeof one): boolean =>
-      one.folders.some((folder) => isWithin(folder, other.folders)) ||
-      other.folders.some((folder) => isWithin(folder, one.folders));
-    const earlier = reaching
-      .slice(0, at)
-      .filter(({ machine, scope }) => machine === one.machine && scope !== one.scope);
-    const other = earlier.find(meets) ?? earlier.find((each) => !isKnown(each));
-    if (!other) return [];
-    const first = reaching.find(({ machine }) => machine === one.machine);
-    return {
-      message: `${other.name} and ${one.name} ${isKnown(other) ? 'reach' : 'may reach'} the same files under different scopes, so neither protects the other`,
-      fix: `Give both "scope: ${first?.scope}". That is right even if their folders lie apart.`,
-    };
-  });
 }

@@ -17,11 +17,12 @@ import { Upstreams } from '../upstream/upstreams.js';
 import { openStorage, type Storage } from '../worker/storage.js';
 import { AgentTools } from './agent-tools.js';
 import { type CallConfig, CallPath, type OwnTool, type ScopedRules } from './call-path.js';
-import { cautionsOn, cautionText, splitScopes } from './cautions.js';
+import { cautionsOn, cautionText } from './cautions.js';
 import { ContentCache } from './content-cache.js';
 import type { BeforeForward, Events } from './events.js';
 import { Hooks } from './hooks.js';
 import type { Setup } from './setup.js';
+import { splitScopes } from './split-scopes.js';
 
 export interface GatewayOptions {
   readonly log: Logger;

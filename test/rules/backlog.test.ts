@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { bundledRulesFor, draftFor } from '../../app/cli/import/fit.js';
+import { bundledRulesFor, draftFor, subjectOf } from '../../app/cli/import/fit.js';
 import { uncoveredWriters } from '../../app/gateway/cautions.js';
 import { backlog } from '../support/offline.js';
 import { gatewayFor } from './real.js';
@@ -34,6 +34,11 @@ test('import knows the server, and a draft for it gives a task one name', async 
     await claims(draft, 'task_edit', { id: '1' }),
     await claims(draft, 'task_archive', { id: 'task-01' }),
   ]).toEqual(Array(3).fill(['up/task/1']));
+});
+
+test('import gives two projects two scopes', async () => {
+  const [rules, launch] = [await bundled('backlog'), { command: 'backlog', args: ['mcp'], env: {}, headers: {} }];
+  expect(subjectOf(rules, { ...launch, cwd: '/one' })).not.toBe(subjectOf(rules, { ...launch, cwd: '/two' }));
 });
 
 test('an edit only queues if all that it does is add', async () => {

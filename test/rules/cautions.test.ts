@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { expect, onTestFinished, test } from 'vitest';
-import { splitScopes } from '../../app/gateway/cautions.js';
 import { loadSetup } from '../../app/gateway/setup.js';
+import { splitScopes } from '../../app/gateway/split-scopes.js';
 import { listed } from '../import/home.js';
 import { ringlockIn } from '../support/cli.js';
 import { files, startGateway, writeConfig } from '../support/gateway.js';
@@ -94,6 +94,24 @@ test('files on two machines are not the same, and a link to a folder is', async 
   symlinkSync(real, join(folder, 'link'));
   expect(await cautions(pair, { one: [real], two: [join(folder, 'link/sub')] })).toHaveLength(1);
   expect(await cautions(pair, { one: [real], two: [`${real}-2`] })).toEqual([]);
+});
+
+test('one memory file or one database under two scopes is named, without its address', async () => {
+  const memory = (MEMORY_FILE_PATH: string) => ({ command: 'x', env: { MEMORY_FILE_PATH }, rules: 'memory' });
+  const sql = (dsn: string) => ({ command: 'x', args: [dsn], rules: 'postgres-generic' });
+  const upstreams = {
+    m1: memory('/srv/graph'),
+    m2: memory('/srv/x/../graph'),
+    m3: memory('/srv/other'),
+    d1: sql('postgres://ann:hunter2@localhost:5432/shop'),
+    d2: sql('postgresql://127.0.0.1/shop'),
+    d3: { ...sql('postgresql://127.0.0.1/shop'), scope: 'd1' },
+  };
+  const cautions = await splitScopes(await loadSetup(writeConfig(scratch(), { upstreams })), async () => []);
+  expect(cautions.map(({ message }) => message.split(' under ')[0])).toEqual([
+    'm1 and m2 reach the same memory',
+    'd1 and d2 reach the same database',
+  ]);
 });
 
 test('local mode says it too, but shares no server', async () => {

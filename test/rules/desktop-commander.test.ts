@@ -3,8 +3,11 @@ import { join } from 'node:path';
 import { PDFDocument } from 'pdf-lib';
 import { describe, expect, test } from 'vitest';
 import { bundledRulesFor, draftFor } from '../../app/cli/import/fit.js';
+import { teamRules } from '../../app/cli/import/team-policy.js';
 import { uncoveredWriters } from '../../app/gateway/cautions.js';
+import { loadPolicy } from '../../app/policy/policy.js';
 import { desktopCommander } from '../support/offline.js';
+import { inRepo } from '../support/paths.js';
 import { files } from '../support/serve.js';
 import { gatewayFor } from './real.js';
 import { bundled, claims, rulesFrom, sees } from './support.js';
@@ -48,6 +51,19 @@ test('import knows the server, and a draft for it takes no read for a view and n
   expect(await claims(draft, 'start_process', { command: 'ls' })).toEqual([]);
   expect(uncoveredWriters(draft.file, tools)[0].message).toContain('start_process');
   expect(draft.file.draft).toContain('read_file gives no view, since length limits it by default.');
+});
+
+test("import's policy asks a person before a command runs or a setting changes, though those are exempt", async () => {
+  const [tools, { file }]: any = [(await a.client.listTools()).tools, await bundled('desktop-commander')];
+  const policy = loadPolicy(inRepo('rules/default-policy.yaml'));
+  const added: any[] = teamRules(policy, { upstream: 'desk', tools, rules: file, isDraft: false });
+  expect(added.filter(({ action }) => action === 'confirm').map(({ tool }) => tool)).toEqual([
+    'set_config_value',
+    'start_process',
+    'interact_with_process',
+    'force_terminate',
+    'kill_process',
+  ]);
 });
 
 describe('a read', () => {

@@ -3,15 +3,8 @@ import { z } from 'zod';
 import { visible } from '../../audit/visible.js';
 import { readChecked } from '../../base/document.js';
 import { messageOf, UserError } from '../../base/error.js';
-import {
-  cautionsOnRules,
-  cautionText,
-  judge,
-  machineOf,
-  sharedState,
-  statefulTool,
-  stateKept,
-} from '../../gateway/cautions.js';
+import { cautionsOnRules, cautionText, judge, sharedState, statefulTool, stateKept } from '../../gateway/cautions.js';
+import { machineOf } from '../../gateway/split-scopes.js';
 import { listServerTools } from '../../inventory/list-tools.js';
 import type { Server, Tool } from '../../protocol/call.js';
 import { isObject, type JsonObject } from '../../protocol/json.js';

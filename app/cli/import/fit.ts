@@ -1,6 +1,6 @@
 // What a server's tools say about the rules, the isolation and the scope that it needs.
-import { resolve } from 'node:path';
 import { judge, statefulTool } from '../../gateway/cautions.js';
+import { storeNamedBy } from '../../gateway/split-scopes.js';
 import type { Tool } from '../../protocol/call.js';
 import { member } from '../../protocol/json.js';
 import { suggest } from '../../rules/authoring/suggest.js';
@@ -61,9 +61,7 @@ export function subjectOf(rules: Rulebook, { command, args, env, cwd = '.', url 
   // Files are named by their real paths, so one scope is right whether or not the folders overlap.
   if (rules.hasPaths && command !== undefined) return 'files';
   if (rules.server === 'github-official') return 'github';
-  if (rules.server === 'memory' && env.MEMORY_FILE_PATH) return `memory ${resolve(cwd, env.MEMORY_FILE_PATH)}`;
-  const dsn = /\b(?:postgres(?:ql)?|mysql|mariadb|sqlserver|sqlite):\/\/(?:\S*@)?([^\s?]+)/;
-  const database = dsn.exec([...args, ...Object.values(env)].join(' '))?.[1];
-  if (database) return `database ${database.replace(/^localhost\b/, '127.0.0.1').replace(':5432/', '/')}`;
-  return JSON.stringify([command, args, env, url]);
+  // Backlog.md's project is where it runs, and every project has a task 1.
+  const project = rules.server === 'backlog' ? cwd : undefined;
+  return storeNamedBy(rules.file, { args, env, cwd }) ?? JSON.stringify([command, args, env, url, project]);
 }

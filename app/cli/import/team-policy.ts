@@ -6,6 +6,7 @@ import { decide, possibleActions } from '../../policy/decide.js';
 import type { Action, Policy } from '../../policy/policy.js';
 import type { Tool } from '../../protocol/call.js';
 import { member } from '../../protocol/json.js';
+import { runsCommands } from '../../rules/authoring/suggest.js';
 import { namesTool } from '../../rules/matching.js';
 import type { RulesFile } from '../../rules/schema.js';
 import { takes } from './fit.js';
@@ -56,7 +57,9 @@ function sqlArguments({ consume }: RulesFile, tool: Tool): string[] {
 }
 
 function ruleFor(tool: Tool, { rules, isDraft }: ToolsToJudge): { action: Action; sql?: object } | undefined {
-  const isVouchedFor = !isDraft && isCovered(rules, tool);
+  // An exemption says that a tool needs no turn. A shell, or the server's own limits, are no safer for that.
+  const needsPerson = !isArbitrated(rules, tool) && (runsCommands(tool) || wordsOf(tool.name).includes('config'));
+  const isVouchedFor = !isDraft && !needsPerson && isCovered(rules, tool);
   const param = sqlArguments(rules, tool);
   if (param.length > 0) {
     const sql = {

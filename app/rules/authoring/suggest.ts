@@ -55,10 +55,14 @@ function observeGuess(tool: Tool, resource: string, { viewsFiles }: SuggestOptio
   };
 }
 
+export function runsCommands(tool: Tool): boolean {
+  return runs.test(said(tool.name)) || Object.keys(propertiesOf(tool)).some((argument) => commands.test(argument));
+}
+
 /** For a tool whose arguments name nothing. */
 function unnamedGuess(tool: Tool, stem: string): Guess {
   const { name } = tool;
-  if (runs.test(said(name)) || Object.keys(propertiesOf(tool)).some((argument) => commands.test(argument))) {
+  if (runsCommands(tool)) {
     return {
       doubt: `${name} has no rule, since a command cannot be read. Exempt it if stable reads let recheck find what it changes.`,
     };
