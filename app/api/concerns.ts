@@ -1,6 +1,7 @@
 // The wording and the remedy of each thing that needs a person.
 import type { Alarm } from '../base/alarms.js';
 import type { Pins } from '../inventory/pins.js';
+import { seenOf } from '../ledger/core/seen.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { ListedHold, ListedOnce } from '../ledger/store.js';
 import type { Approvals } from '../policy/approvals.js';
@@ -39,7 +40,8 @@ export function onGateway(concern: Concern, { id, name }: { id: string; name: st
   return { ...concern, key: keyOf(concern.kind, concern.key, id), gateway: name };
 }
 
-function unknownConcern({ scope, name: resource, call, agent, tool, since }: ListedHold | ListedOnce): Concern {
+function unknownConcern(row: ListedHold | ListedOnce): Concern {
+  const { scope, name: resource, call, agent, tool, since } = row;
   const name = displayName(resource);
   return {
     key: keyOf('unknown', scope, resource, call),
@@ -50,7 +52,7 @@ function unknownConcern({ scope, name: resource, call, agent, tool, since }: Lis
     agent,
     tool,
     link: `#/holds?${new URLSearchParams({ prefix: resource }).toString()}`,
-    command: `ringlock holds settle --scope ${shellWord(scope)} ${name.startsWith('-') ? '-- ' : ''}${shellWord(name)} OUTCOME`,
+    command: `ringlock holds settle --scope ${shellWord(scope)} --seen ${seenOf(row)} ${name.startsWith('-') ? '-- ' : ''}${shellWord(name)} OUTCOME`,
   };
 }
 

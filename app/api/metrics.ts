@@ -97,9 +97,14 @@ export class Metrics {
   readonly upstreams = new Map<string, UpstreamCounts>();
   readonly activity = new Activity();
 
-  readonly onAnswered = ({ upstream, tool }: ToolCall, { verdict }: Reply, ms: number): void => {
+  readonly onAnswered = (
+    { upstream, tool }: ToolCall,
+    { verdict }: Reply,
+    ms: number,
+    isWrite = verdict !== undefined,
+  ): void => {
     const decision = verdict?.decision ?? 'allow';
-    const kind = verdict ? 'write' : 'read';
+    const kind = isWrite ? 'write' : 'read';
     this.onCall({ upstream, tool, decision, reason: verdict?.reason, kind, seconds: ms / 1000 });
   };
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { version } from '../base/package.js';
-import type { ApiRoute } from './route.js';
+import { type ApiRoute, roleFor } from './route.js';
 
 function jsonSchema(schema: z.ZodType) {
   const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io: 'input' });
@@ -26,7 +26,8 @@ function parameters({ method, path, input }: ApiRoute): object[] {
 function operation(route: ApiRoute): object {
   const refusals = {
     400: 'The request is malformed',
-    401: 'The admin token is missing or wrong',
+    401: "The token is missing, or is no operator's",
+    ...(roleFor(route) !== 'viewer' && { 403: `It needs the role ${roleFor(route)}` }),
     503: 'The store cannot answer',
     ...route.refusals,
   };
@@ -57,8 +58,15 @@ export function openApi(routes: readonly ApiRoute[]) {
     security: [{ admin: [] }],
     paths,
     components: {
-      securitySchemes: { admin: { type: 'http', scheme: 'bearer', description: 'The admin token' } },
-      schemas: { Problem: jsonSchema(z.object({ error: z.string() })) },
+      securitySchemes: { admin: { type: 'http', scheme: 'bearer', description: "The admin token, or an operator's" } },
+      schemas: {
+        Problem: jsonSchema(
+          z.object({
+            error: z.string(),
+            changed: z.literal(true).optional().describe('It has changed since you looked'),
+          }),
+        ),
+      },
     },
   };
 }

@@ -3,7 +3,9 @@ import { z } from 'zod';
 import type { Cursor } from '../audit/audit.js';
 import { type Entry, kinds } from '../audit/entry.js';
 import type { Filter } from '../audit/search.js';
+import { tiers } from '../inventory/risk.js';
 import { reasons } from '../protocol/verdict.js';
+import { roles } from '../signin/operators.js';
 
 const text = z.string();
 const wallClock = z.number().describe('Milliseconds since 1970');
@@ -108,6 +110,9 @@ export const entry = z
     forwarded_sha256: text.describe('Of the arguments that were forwarded, if the write was merged'),
     rules_sha256: text,
     policy_sha256: text,
+    approval: text.describe('The token of the approval that the call waits for, or that let it through'),
+    operator: text.describe('Who acted, or who answered that approval'),
+    queued: z.literal(true).describe('The claim waited in a queue, for about `latency_ms`'),
     arguments: text,
     measurement,
     latency_ms: z.number(),
@@ -122,7 +127,21 @@ export const page = z.object({
   next: text.optional().describe('The cursor of the next page, if there is one'),
 });
 
-const claimed = { scope: text, resource: text, agent: text, tool: text, call: text, since: wallClock };
+export const seen = name.optional().describe('act only if it is still as it was listed with this `seen`');
+const asShown = text.describe('Names what is shown here. An action that carries it is refused if that has changed');
+const age = z.number().describe("By the gateway's clock");
+
+const claimed = {
+  scope: text,
+  resource: text,
+  agent: text,
+  tool: text,
+  call: text,
+  since: wallClock,
+  age_ms: age,
+  seen: asShown,
+};
+export const holdState = z.enum(['waiting', 'running', 'unknown', 'kept', 'complete', 'turn', 'reserved']);
 const more = z.boolean().describe('Whether `limit` cut the list short');
 
 export const holds = z.object({
@@ -130,20 +149,22 @@ export const holds = z.object({
     z.object({
       ...claimed,
       actor: text.optional(),
-      state: z
-        .enum(['waiting', 'running', 'unknown', 'kept', 'complete', 'turn', 'reserved'])
-        .describe('One reservation, or one turn, is all the holds of one `call`'),
+      state: holdState.describe('One reservation, or one turn, is all the holds of one `call`'),
       kind: z.enum(['call', 'release', 'once']),
-      remaining_ms: z.number().optional().describe('Until it ends by itself'),
+      remaining_ms: z.number().optional().describe('Until it ends by itself, which an unknown `once` never does'),
       note: text.optional().describe("A reservation's note, as its agent wrote it"),
     }),
   ),
   more,
+  total: z.int().describe('On all pages'),
+  totals: z.partialRecord(holdState, z.int()).describe('Of each state, whatever `state` was asked for'),
 });
 
 export const onces = z.object({
   onces: list(z.object({ ...claimed, outcome: z.enum(['success', 'failure', 'unknown']) })),
   more,
+  total: z.int().describe('On all pages, up to 250,000'),
+  unknown: z.int().describe('How many of those wait to be settled'),
 });
 
 export const approvals = list(
@@ -152,12 +173,33 @@ export const approvals = list(
     agent: text,
     upstream: text,
     tool: text,
-    arguments: text.describe('The exact arguments, as JSON text'),
+    arguments: text.describe('As JSON text, with sorted keys and each number as it was written'),
     why: text,
     asked: wallClock,
+    age_ms: age,
     expires_in: z.number().describe('Seconds'),
+    groups: list(text).describe("The agent's"),
+    earlier_denial: z
+      .object({ time: wallClock, by: text, same_arguments: z.boolean() })
+      .optional()
+      .describe("The past week's latest denial of this call, or else of any call by this agent to this tool"),
+    seen: asShown,
   }),
 );
+
+export const approvalChange = z.object({
+  resource: text.optional().describe('Absent, as all but `seen` are, unless the call writes one resource whole'),
+  after: text.optional().describe('What it would write'),
+  before: text.optional().describe('What is there now'),
+  is_new: z.literal(true).optional().describe('Nothing is there now'),
+  problem: text.optional().describe('Why neither can be said'),
+  seen: asShown,
+});
+
+const standing = z.object({
+  tier: z.enum(tiers),
+  action: z.enum(['allow', 'confirm', 'deny']).optional().describe('`deny` keeps it hidden. Absent without a gateway'),
+});
 
 export const drift = list(
   z.object({
@@ -167,6 +209,15 @@ export const drift = list(
     after: z.unknown().describe('The definition on offer'),
     digest: text.describe('Of `after`; accepting needs it'),
     diff: text.describe('A unified diff'),
+    effect: z
+      .object({
+        before: standing.optional(),
+        after: standing.describe('Once it is accepted. Never looser than `before`'),
+        loosened: standing.optional().describe('If it is accepted with `loosen`, where that differs'),
+        exceptions: list(text).describe('The rules that may judge it otherwise, for some agents or by its SQL'),
+      })
+      .describe('For an agent that no rule singles out'),
+    seen: asShown,
   }),
 );
 
@@ -189,6 +240,21 @@ const concern = z.object({
 export const attention = z.object({
   entries: list(concern).describe('Faults, then unknown outcomes, approvals and drift'),
   more: z.boolean().describe('Whether more than 1,000 outcomes are unknown'),
+});
+
+export const me = z.object({
+  name: text.describe('As the audit log has it. The admin token is `admin`'),
+  role: z.enum(roles).describe('A viewer looks. An approver also answers approvals. An admin does everything'),
+  expires: wallClock.optional().describe('For a company sign-in: when it ends'),
+});
+
+export const signInOffer = z.object({
+  company: z.boolean(),
+  address: text.optional().describe("The console's, at which a company sign-in has to begin and end"),
+});
+export const signInStart = z.object({ url: text, state: text, verifier: text });
+export const signedIn = me.extend({
+  token: text.describe('A bearer token for the admin API, at any gateway of the site'),
 });
 
 export const health = z.object({
@@ -234,12 +300,45 @@ export const activity = z.object({
   ),
 });
 
+const waits = {
+  waits: z.int().describe('Entries that are `queued`'),
+  waited_ms: z.int().describe('The sum of their `latency_ms`'),
+};
+
+const figures = {
+  calls: z.int().describe('Entries of the kinds `read`, `refusal` and `arbitration`, but for a second look at a grant'),
+  refusals: z.int().describe('Entries of those kinds that deny'),
+  denials: z.int().describe('Approvals that a person denied. With `refusals`, all entries that deny'),
+  ...waits,
+};
+
+export const usage = z.object({
+  since: wallClock,
+  until: wallClock,
+  partial: z.boolean().describe('Whether `since` is later than was asked, because there are too many entries'),
+  total: z.object(figures),
+  agents: list(z.object({ agent: text, ...figures })).describe('Most calls first'),
+  tools: list(z.object({ agent: text, upstream: text.optional(), tool: text.optional(), ...figures })).describe(
+    "Each agent's use of each tool, most calls first. Resources and prompts have no `tool`",
+  ),
+  resources: list(
+    z.object({ scope: text, resource: text, refusals: z.int().describe('As held, stale, spent or unknown'), ...waits }),
+  ).describe('Most refusals and waits first'),
+  more: z.boolean().describe('Whether `limit` cut any of the three lists short'),
+});
+
+export type UsageReport = z.infer<typeof usage>;
 export type Page = z.infer<typeof page>;
 export type HoldList = z.infer<typeof holds>;
 export type OnceList = z.infer<typeof onces>;
 export type ApprovalList = z.infer<typeof approvals>;
+export type ApprovalChange = z.infer<typeof approvalChange>;
 export type DriftList = z.infer<typeof drift>;
 export type Concern = Readonly<z.infer<typeof concern>>;
 export type AttentionList = z.infer<typeof attention>;
+export type Me = z.infer<typeof me>;
+export type SignInOffer = z.infer<typeof signInOffer>;
+export type SignInStart = z.infer<typeof signInStart>;
+export type SignedIn = z.infer<typeof signedIn>;
 export type Health = z.infer<typeof health>;
 export type RecentActivity = z.infer<typeof activity>;

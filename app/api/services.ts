@@ -1,8 +1,11 @@
 import type { AuditReader } from '../audit/audit.js';
 import type { Alarm, Alarms } from '../base/alarms.js';
+import type { Preview } from '../gateway/preview.js';
 import type { Pins } from '../inventory/pins.js';
 import type { Ledger } from '../ledger/ledger.js';
-import type { Approvals } from '../policy/approvals.js';
+import type { Approval, Approvals } from '../policy/approvals.js';
+import type { Policy } from '../policy/policy.js';
+import type { Operator } from '../signin/operators.js';
 import type { Records } from '../store/records.js';
 import type { Metrics } from './metrics.js';
 import type { Reload } from './reload-route.js';
@@ -17,11 +20,14 @@ type OwnHealth = Pick<Health, 'upstreams' | 'verifier'> & {
 
 /** What the admin API needs of the gateway. */
 export interface Services {
-  /** Asked at every request, and while a stream is open. */
-  readonly isAdmin: (token: string) => boolean;
+  readonly operatorOf: (token: string) => Operator | undefined | Promise<Operator | undefined>;
+  /** Asked while a stream is open, of the token that opened it. */
+  readonly stillOperator: (token: string) => boolean;
   readonly audit: AuditReader;
-  readonly ledger: Pick<Ledger, 'holds' | 'onces' | 'operate' | 'auditWriter'>;
-  readonly approvals: Pick<Approvals, 'list' | 'answer'>;
+  readonly ledger: Pick<Ledger, 'holds' | 'onces' | 'pageOfHolds' | 'pageOfOnces' | 'operate' | 'auditWriter'>;
+  readonly approvals: Pick<Approvals, 'list' | 'waiting' | 'answer'>;
+  readonly preview: (approval: Approval) => Promise<Preview | undefined>;
+  readonly policy: () => Policy | undefined;
   readonly pins: Pick<Pins, 'list' | 'accept'>;
   readonly records: Records;
   readonly health: () => OwnHealth | Promise<OwnHealth>;

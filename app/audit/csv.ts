@@ -38,6 +38,9 @@ const columns = [
   'turn',
   'forwarded_sha256',
   'trace_id',
+  'operator',
+  'approval',
+  'queued',
 ];
 
 /**

@@ -49,8 +49,13 @@ export interface Entry {
   /** Of the arguments that were forwarded in their place, if the write was merged. */
   readonly forwarded_sha256?: string;
   readonly rules_sha256?: string;
-  /** On a refusal that came before arbitration. */
   readonly policy_sha256?: string;
+  /** The token of the approval that the call waits for, or that let it through. */
+  readonly approval?: string;
+  /** Who acted, or who answered that approval. */
+  readonly operator?: string;
+  /** The claim waited in a queue, for about `latency_ms`. */
+  readonly queued?: true;
   /** The redacted arguments as JSON text, if the operator asked to keep them. */
   readonly arguments?: string;
   readonly measurement?: Measurement;
@@ -98,6 +103,7 @@ export function stampedLeaf(entry: Omit<Entry, 'id' | 'time'>, id: string, time:
   return JSON.stringify({
     actor: entry.actor,
     agent: entry.agent,
+    approval: entry.approval,
     arguments: entry.arguments,
     arguments_sha256: entry.arguments_sha256,
     call: entry.call,
@@ -111,10 +117,12 @@ export function stampedLeaf(entry: Omit<Entry, 'id' | 'time'>, id: string, time:
     kind: entry.kind,
     latency_ms: entry.latency_ms,
     measurement: entry.measurement && sorted(entry.measurement),
+    operator: entry.operator,
     outcome: entry.outcome,
     outside: entry.outside,
     policy_sha256: entry.policy_sha256,
     pruned_before: entry.pruned_before,
+    queued: entry.queued,
     reason: entry.reason,
     resource: entry.resource,
     resources: entry.resources,
@@ -156,7 +164,8 @@ const usualLeaf = RegExp(
     (?:"agent":"([^"]*)",)?     (?:"arguments_sha256":"\w*",)?  (?:"call":"(\w*)",)?       (?:"conflict":"\w*",)?
     (?:"decision":"(\w*)",)?    (?:"holder":"[^"]*",)?          (?:"holder_actor":"[^"]*",)?
     "id":"(\w*)",              "kind":"(\w*)",
-    (?:"latency_ms":[\d.]+,)?   (?:"measurement":\{[^}]*\},)?   (?:"outcome":"\w*",)?      (?:"reason":"(\w*)",)?
+    (?:"latency_ms":[\d.]+,)?   (?:"measurement":\{[^}]*\},)?   (?:"outcome":"\w*",)?
+    (?:"policy_sha256":"\w*",)? (?:"queued":true,)?             (?:"reason":"(\w*)",)?
     (?:"resource":"([^"]*)",)?  (?:"rules_sha256":"\w*",)?      (?:"scope":"[^"]*",)?      "time":(\d+)
     (?:,"tool":"([^"]*)")?      (?:,"trace_id":"\w*")?          (?:,"upstream":"([^"]*)")?
     (?:,"version":|\}$)`.replace(/\s/g, ''),

@@ -13,7 +13,7 @@ export interface ClientOptions {
 export function withConnection(command: Command): Command {
   return command
     .addOption(new Option('--url <url>', "the gateway's address").env('RINGLOCK_URL').default('http://127.0.0.1:8750'))
-    .option('--token-file <file>', 'a file that holds the admin token (or set RINGLOCK_ADMIN_TOKEN)');
+    .option('--token-file <file>', "a file that holds the admin token or an operator's (or set RINGLOCK_ADMIN_TOKEN)");
 }
 
 /** `withConnection`, and `--json`. */

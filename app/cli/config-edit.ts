@@ -31,7 +31,7 @@ export function editable(file: string, text: string): Document {
   }
   const document = parseDocument(text);
   // YAML takes a name such as 1234 for a number, and an edit would not find it.
-  for (const { items } of [document.get('agents'), document.get('upstreams')].filter(isMap)) {
+  for (const { items } of ['agents', 'operators', 'upstreams'].map((key) => document.get(key)).filter(isMap)) {
     for (const { key } of items) if (isScalar(key) && typeof key.value === 'number') key.value = String(key.value);
   }
   return document;

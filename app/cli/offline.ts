@@ -5,7 +5,8 @@ import { dirname, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { z } from 'zod';
 import { auditRoutes } from '../api/audit-routes.js';
-import { ledgerRoutes, policyRoutes } from '../api/operator-routes.js';
+import { ledgerRoutes } from '../api/ledger-routes.js';
+import { policyRoutes } from '../api/policy-routes.js';
 import { type ApiRoute, serveRoutes } from '../api/route.js';
 import { openAudit } from '../audit/audit.js';
 import { auditSettings } from '../audit/settings.js';
@@ -99,7 +100,7 @@ export async function usingApi(
   if (!options.config && !options.ledger) return work(new AdminClient(options));
   const opened = await (part === 'ledger' ? openLedger : openLog)(existingStore(options));
   const app = (await import('fastify')).fastify();
-  serveRoutes(app, opened.routes);
+  serveRoutes(app, opened.routes, () => ({ name: "the store's owner", role: 'admin' }));
   const send: Send = async (path, query, body) => {
     const method = body ? 'POST' : 'GET';
     const answer = await app.inject({ method, url: `/api${path}`, query, body, payloadAsStream: true });

@@ -6,23 +6,16 @@ import { listenShape, nameLength } from '../downstream/settings.js';
 import { ledgerShape } from '../ledger/settings.js';
 import { upstreamPolicyShape } from '../policy/settings.js';
 import { limitsSettings } from '../protocol/limits.js';
-import { oidcSettings } from '../signin/settings.js';
+import { oidcSettings, operatorSignInSettings } from '../signin/settings.js';
 import { storeShape } from '../store/settings.js';
 import { authoritySetting, checkUpstream, upstreamName, upstreamShape } from '../upstream/settings.js';
 import { verifierSettings } from '../verifier/settings.js';
 import { notifySettings } from './notify.js';
+import { operatorEntry, operatorName } from './operators.js';
 import { secretsKey } from './secrets.js';
 import { tlsKeys } from './tls.js';
+import { agentName, tokenHash } from './tokens.js';
 import { verdictServiceSettings } from './verdict-service.js';
-
-export const agentName = z
-  .string()
-  .regex(/^[a-z\d][\w.@-]{0,63}$/i, 'a name is up to 64 letters, digits, dots, dashes, underscores and @');
-
-const tokenHash = z
-  .string('must be 64 hex digits, in quotes')
-  .regex(/^[\da-f]{64}$/i, 'must be the SHA-256 of the token, as 64 hex digits; "ringlock agent add" makes one')
-  .toLowerCase();
 
 const agent = z.strictObject({
   token_sha256: tokenHash,
@@ -98,6 +91,8 @@ export function configSchema(baseDir: string) {
       audit: auditSettings,
       log_level: z.enum(['debug', 'info', 'warn', 'error']).default('info'),
       admin: z.strictObject({ token_sha256: tokenHash }).optional(),
+      operators: table(operatorName, operatorEntry),
+      operator_sign_in: operatorSignInSettings.optional(),
       agents: table(agentName, agent),
       oidc: oidcSettings.optional(),
       policy: path.optional(),
@@ -107,17 +102,26 @@ export function configSchema(baseDir: string) {
       launcher: z.array(z.string().min(1)).default([]),
       upstreams: table(upstreamName, upstream),
     })
-    .superRefine(({ admin, agents }, context) => {
+    .superRefine(({ admin, agents, operators, operator_sign_in }, context) => {
       const owners = new Map(admin ? [[admin.token_sha256, 'the admin']] : []);
-      function claim(name: string, { token_sha256 }: { token_sha256: string }, ...keys: string[]): void {
-        const owner = owners.get(token_sha256);
+      const fault = (message: string, ...path: string[]): void => context.addIssue({ code: 'custom', path, message });
+      function claim(hash: string, table: string, name: string, ...keys: string[]): void {
+        const owner = owners.get(hash);
         const message = `is also the token of ${owner}; two users of one token cannot be told apart`;
-        if (owner) context.addIssue({ code: 'custom', path: ['agents', name, ...keys, 'token_sha256'], message });
-        owners.set(token_sha256, name);
+        if (owner) fault(message, table, name, ...keys, 'token_sha256');
+        owners.set(hash, name);
       }
-      for (const [name, entry] of Object.entries(agents)) {
-        claim(name, entry);
-        if (entry.previous) claim(name, entry.previous, 'previous');
+      for (const [name, { token_sha256, previous }] of Object.entries(agents)) {
+        claim(token_sha256, 'agents', name);
+        if (previous) claim(previous.token_sha256, 'agents', name, 'previous');
+      }
+      const people = new Map<string | undefined, string>();
+      for (const [name, { token_sha256, sign_in, group }] of Object.entries(operators)) {
+        if (token_sha256) claim(token_sha256, 'operators', name);
+        if ((sign_in ?? group) && !operator_sign_in)
+          fault('a company sign-in needs operator_sign_in', 'operators', name);
+        if (people.has(sign_in)) fault(`is also that of ${people.get(sign_in)}`, 'operators', name, 'sign_in');
+        if (sign_in) people.set(sign_in, name);
       }
     });
 }

@@ -1,15 +1,22 @@
 import type { Logger } from 'pino';
 import type { Agent } from '../protocol/call.js';
 import { sha256 } from '../protocol/digest.js';
+import type { OperatorSignIn } from '../signin/operator-sign-in.js';
+import { type Operator, theAdmin } from '../signin/operators.js';
 import type { SignIn } from '../signin/sign-in.js';
 import type { Admission } from './revocation.js';
 
 /** Who a bearer token stands for, under one configuration. Only hashes are compared, so timing tells nothing. */
 export class Credentials {
   readonly #agentsByHash = new Map<string, { agent: Agent; untilMs: number }>();
+  readonly #operatorsByHash = new Map<string, Operator>();
 
   static async of(config: Admission, log: Logger, earlier?: Credentials): Promise<Credentials> {
-    if (!config.oidc) return new Credentials(config, undefined);
+    const { operator_sign_in: settings, operators } = config;
+    const operatorSignIn =
+      settings &&
+      new (await import('../signin/operator-sign-in.js')).OperatorSignIn(settings, operators, earlier?.operatorSignIn);
+    if (!config.oidc) return new Credentials(config, undefined, operatorSignIn);
     const { SignIn } = await import('../signin/sign-in.js');
     const signIn = new SignIn(config.oidc, {
       agents: Object.keys(config.agents),
@@ -17,13 +24,18 @@ export class Credentials {
       warn: (message) => log.warn(message),
       earlier: earlier?.signIn,
     });
-    return new Credentials(config, signIn);
+    return new Credentials(config, signIn, operatorSignIn);
   }
 
   private constructor(
     readonly config: Admission,
     readonly signIn: SignIn | undefined,
+    readonly operatorSignIn: OperatorSignIn | undefined,
   ) {
+    if (config.admin) this.#operatorsByHash.set(config.admin.token_sha256, theAdmin);
+    for (const [name, { token_sha256, role }] of Object.entries(config.operators)) {
+      if (token_sha256) this.#operatorsByHash.set(token_sha256, { name, role });
+    }
     for (const [name, { token_sha256, groups, previous }] of Object.entries(config.agents)) {
       const agent = { name, groups };
       this.#agentsByHash.set(token_sha256, { agent, untilMs: Infinity });
@@ -33,7 +45,8 @@ export class Credentials {
 
   /** With fewer tokens. A removed agent's name stays closed to sign-in, since the old policy may still favour it. */
   narrowed(config: Admission): Credentials {
-    return new Credentials(config, config.oidc && this.signIn);
+    const operatorSignIn = config.operator_sign_in && this.operatorSignIn?.narrowed(config.operators);
+    return new Credentials(config, config.oidc && this.signIn, operatorSignIn);
   }
 
   agentOf(token: string): Agent | undefined | Promise<Agent | undefined> {
@@ -52,8 +65,13 @@ export class Credentials {
     return ends.reduce((least, leftMs) => (leftMs >= 0 ? Math.min(least, leftMs + 1) : least), Infinity);
   }
 
-  isAdmin(token: string): boolean {
-    return sha256(token) === this.config.admin?.token_sha256;
+  operatorOf(token: string): Operator | undefined | Promise<Operator | undefined> {
+    return this.#operatorsByHash.get(sha256(token)) ?? this.operatorSignIn?.operatorOf(token);
+  }
+
+  /** For a token that earlier credentials accepted, and that opened a stream. */
+  isStillOperator(token: string): boolean {
+    return this.#operatorsByHash.has(sha256(token)) || (this.operatorSignIn?.stillAdmits(token) ?? false);
   }
 
   /** Whether an agent that `earlier` admitted may still come. One that signs in is in no list. */

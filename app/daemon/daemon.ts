@@ -7,6 +7,7 @@ import { Attention } from '../api/attention.js';
 import { Metrics } from '../api/metrics.js';
 import type { Reload } from '../api/reload-route.js';
 import type { Services } from '../api/services.js';
+import { signInApi } from '../api/sign-in-routes.js';
 import type { Site } from '../api/site.js';
 import { originOf, ownNames } from '../appliance/names.js';
 import { httpsOptions } from '../appliance/tls.js';
@@ -19,6 +20,7 @@ import { consolePage } from '../console/plugin.js';
 import { buildHttpEndpoint, type HttpEndpoint } from '../downstream/http.js';
 import type { Events } from '../gateway/events.js';
 import { Gateway } from '../gateway/gateway.js';
+import { preview } from '../gateway/preview.js';
 import type { Setup } from '../gateway/setup.js';
 import { Notifier } from '../notify/notifier.js';
 import { metadataPlugin } from '../signin/plugin.js';
@@ -37,8 +39,8 @@ const lastAnswersMs = 5000;
 const overlapCheckMs = 60_000;
 
 /** The configuration's `listen`, with the gateway's own names and its address behind a proxy allowed too. */
-function withOwnNames({ listen, oidc }: Config): Config['listen'] {
-  const outside = oidc ? [new URL(oidc.gateway_url)] : [];
+function withOwnNames({ listen, oidc, operator_sign_in }: Config): Config['listen'] {
+  const outside = [oidc, operator_sign_in].flatMap((signIn) => (signIn ? [new URL(signIn.gateway_url)] : []));
   return {
     ...listen,
     allowed_hosts: [...listen.allowed_hosts, ...ownNames(listen), ...outside.map(({ hostname }) => hostname)],
@@ -115,10 +117,14 @@ export class Daemon {
     });
 
     this.#services = {
-      isAdmin: (token) => this.credentials.isAdmin(token),
+      operatorOf: (token) => this.credentials.operatorOf(token),
+      stillOperator: (token) => this.credentials.isStillOperator(token),
       audit: storage.audit,
       ledger: storage.ledger,
       approvals: policyState.approvals,
+      preview: (approval) =>
+        preview(approval, calls.config, () => upstreams.server(approval.upstream, { name: approval.agent })),
+      policy: () => gateway.setup.policy,
       pins: policyState.pins,
       records: storage.records,
       health: async () => ({ upstreams: upstreams.health(), ...(await storage.health()) }),
@@ -138,6 +144,7 @@ export class Daemon {
       authenticate: (token) => this.credentials.agentOf(token),
     });
     void app.register(this.#hooks.plugin);
+    void app.register(signInApi(() => this.credentials.operatorSignIn));
     void app.register(metadataPlugin(() => this.credentials.signIn));
     // A failed store or upstream leaves other calls to serve, so it is still 200. On a site, another gateway may be
     // able to write when this one cannot, and the text lets a balancer prefer it.
@@ -176,6 +183,7 @@ export class Daemon {
     await this.#admitOnly(this.credentials.narrowed(after));
     return [
       ...Object.keys(before.agents).filter((name) => !Object.hasOwn(after.agents, name)),
+      ...Object.keys(before.operators).filter((name) => !Object.hasOwn(after.operators, name)),
       ...(before.admin && before.admin.token_sha256 !== after.admin?.token_sha256 ? ['the admin'] : []),
       ...(before.oidc && !after.oidc ? ['all who sign in'] : []),
     ];

@@ -1,10 +1,12 @@
 import { readFileSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { parseDocument } from 'yaml';
+import { type OperatorEntry, operatorEntry } from '../config/operators.js';
 import { type Config, configSchema } from '../config/schema.js';
 import { isObject, type Json, member } from '../protocol/json.js';
 
 /** The part of a configuration that says who may come in. */
-export type Admission = Pick<Config, 'admin' | 'agents' | 'oidc' | 'upstreams'>;
+export type Admission = Pick<Config, 'admin' | 'operators' | 'operator_sign_in' | 'agents' | 'oidc' | 'upstreams'>;
 
 function valueOfYaml(text: string): Json | undefined {
   try {
@@ -44,19 +46,36 @@ export function stillListed(inForce: Admission, file: string): Admission {
   // A new admin token is taken, or nobody could see the alarm.
   const given = member(written, 'admin');
   const next = configSchema('.').shape.admin.safeParse(given).data;
-  const isShared = next && has(inForce.agents, next.token_sha256);
+  const isShared = next && has([inForce.agents, inForce.operators], next.token_sha256);
   const hash = inForce.admin?.token_sha256;
   const stays = hash !== undefined && (given === undefined ? mentions(hash) && !has(table, hash) : has(given, hash));
 
-  // Another issuer, or the address of its keys, may begin with this one.
-  const issuer = inForce.oidc?.issuer ?? '';
-  const signsIn = isObject(member(written, 'oidc'))
-    ? member(member(written, 'oidc'), 'issuer') === issuer
-    : uncommented.split(/[\s"',{}]+/).includes(issuer.toLowerCase());
+  // A name or an address is matched whole: another issuer, or the address of its keys, may begin with this one.
+  const words = new Set(uncommented.split(/[\s"',{}]+/));
+  const hasWords = (text: string): boolean =>
+    text
+      .toLowerCase()
+      .split(/[\s"',{}]+/)
+      .every((word) => words.has(word));
+  const signsIn = (key: 'oidc' | 'operator_sign_in'): boolean => {
+    const [section, issuer = ''] = [member(written, key), inForce[key]?.issuer];
+    return isObject(section) ? member(section, 'issuer') === issuer : hasWords(issuer);
+  };
+
+  // An operator whose entry has changed at all is out, since the change may have been to take a role away.
+  const people = member(written, 'operators');
+  const isUnchanged = (name: string, entry: OperatorEntry): boolean =>
+    isObject(written)
+      ? isDeepStrictEqual(operatorEntry.safeParse(member(people, name)).data, entry)
+      : Object.values(entry).every(hasWords);
+  const operators = Object.entries(inForce.operators).filter(([name, entry]) => isUnchanged(name, entry));
+
   return {
+    operators: Object.fromEntries(operators),
+    operator_sign_in: signsIn('operator_sign_in') ? inForce.operator_sign_in : undefined,
     agents: Object.fromEntries(agents),
     admin: (isShared ? undefined : next) ?? (stays ? inForce.admin : undefined),
-    oidc: signsIn ? inForce.oidc : undefined,
+    oidc: signsIn('oidc') ? inForce.oidc : undefined,
     upstreams: inForce.upstreams,
   };
 }

@@ -115,7 +115,7 @@ export class CallPath implements Handler {
     const ownTool = config.ownTools?.get(call.tool);
     call.trace?.step(ownTool ? 'tool' : 'rules');
     if (ownTool) return ownTool.answer(call, open, this.options.ledger);
-    open.wasApproved = authorisation.wasApproved === true;
+    open.verdicts.approval = authorisation.approval;
 
     let plan = await open.naming.plan();
     for (let claims = 0; ; claims++) {
@@ -177,8 +177,10 @@ export class CallPath implements Handler {
       const releasing = this.#releaseCompleted(call.agent.name);
       const reply = await (upstream ? this.#run(open) : open.verdicts.unavailable('its upstream has been removed'));
       if (releasing) await releasing;
+      const { verdict } = reply;
+      const isWrite = verdict !== undefined && (verdict.resource !== undefined || (await open.naming.isWrite()));
       open.replying();
-      options.events.emit('answered', call, reply, open.verdicts.elapsedMs);
+      options.events.emit('answered', call, reply, open.verdicts.elapsedMs, isWrite);
       const answer = this.warnings.addedTo(reply.answer, call.agent.name, call.actor?.name);
       return answer === reply.answer ? reply : { ...reply, answer };
     } catch (error) {

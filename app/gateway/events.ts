@@ -32,7 +32,8 @@ export type Events = EventEmitter<{
   reading: [call: ToolCall];
   /** A claim is decided. `ms` counts from the call's arrival. */
   decided: [call: ToolCall, decisions: readonly ResourceDecision[], ms: number];
-  answered: [call: ToolCall, reply: Reply, ms: number];
+  /** Without `isWrite`, a reply that has a verdict is a write's. */
+  answered: [call: ToolCall, reply: Reply, ms: number, isWrite?: boolean];
   /** An answer has shown that the work under these holds is complete. */
   completed: [agent: string, names: readonly ResourceName[]];
   released: [agent: string, released: readonly Released[]];

@@ -31,8 +31,17 @@ export class Naming {
   }
 
   /** What the call would write or read, for the entry of its refusal. Nothing is looked up or asked for its sake. */
-  readonly ofRefused = async (): Promise<readonly string[]> =>
-    namesIn(await (this.#latest ?? this.upstream.rules.planAsSpelt(this.call)));
+  readonly ofRefused = async (): Promise<readonly string[]> => namesIn(await this.#known());
+
+  /** Whether a call that was refused is one that the rules take for a write. */
+  async isWrite(): Promise<boolean> {
+    const { wants, unresolved } = await this.#known();
+    return wants.length > 0 || unresolved !== undefined;
+  }
+
+  #known(): Plan | Promise<Plan> {
+    return (this.#latest ??= this.upstream.rules.planAsSpelt(this.call));
+  }
 
   /** For a call that has its grant. Gives nothing if the disk takes longer than `ms`. */
   planAgain(ms: number): Promise<Plan | undefined> {

@@ -64,7 +64,6 @@ export class OpenCall {
   readonly naming: Naming;
   readonly verdicts: Verdicts;
   readonly #repeat: Repeat;
-  wasApproved = false;
   /** Only the reads answered before this mark can have informed the call. */
   readonly #mark: number;
   /** The number of the scope's newest change when the call was forwarded. */
@@ -337,7 +336,7 @@ export class OpenCall {
   get #conflict(): Conflict {
     const { ledger, differ } = this.options;
     const { contents, guard } = this.config;
-    const isMergeable = !this.wasApproved && !this.hooked;
+    const isMergeable = !this.verdicts.approval && !this.hooked;
     return (this.#conflictState ??= new Conflict(
       { ledger, differ, contents, guard },
       this.upstream,
@@ -474,6 +473,8 @@ export class OpenCall {
       replayOnly: asking.replayOnly,
       followsLost: this.hooked || asking.reserve ? undefined : this.#repeat.followsLost(this.#info),
       rulesDigest: this.upstream.rules.digest,
+      policyDigest: this.config.policyDigest,
+      approval: this.verdicts.approval,
       keptArguments: keptArguments(this.config.audit, this.call.arguments),
     };
   }

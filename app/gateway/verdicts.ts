@@ -1,6 +1,6 @@
 import type { NewEntry } from '../audit/entry.js';
 import { keptArguments } from '../audit/settings.js';
-import type { CallInfo, Decided, Denial } from '../ledger/commands.js';
+import type { CallInfo, Claim, Decided, Denial } from '../ledger/commands.js';
 import type { Answer, Reply, ToolCall } from '../protocol/call.js';
 import { digestOf } from '../protocol/digest.js';
 import { unavailableAdvice } from '../protocol/refusal.js';
@@ -21,6 +21,7 @@ function naming(names: readonly string[]): Pick<NewEntry, 'resource' | 'resource
 /** Tells what is decided about one call: to its agent, to the audit log and to the events' listeners. */
 export class Verdicts {
   info: CallInfo;
+  approval: Claim['approval'];
 
   constructor(
     private readonly options: CallPathOptions,
@@ -71,7 +72,7 @@ export class Verdicts {
     const certificate = await this.#certify('refusal', {
       ...fields,
       ...named,
-      policy_sha256: this.config.policyDigest,
+      approval: approval ?? this.approval?.token,
     });
     const verdict: Verdict = {
       decision: 'deny',
@@ -151,7 +152,11 @@ export class Verdicts {
   }
 
   #certify(kind: NewEntry['kind'], fields: Partial<NewEntry>, id?: string): Promise<string | undefined> {
-    const entry = this.#entry(kind, { rules_sha256: this.upstream.rules.digest, ...fields });
+    const entry = this.#entry(kind, {
+      rules_sha256: this.upstream.rules.digest,
+      policy_sha256: this.config.policyDigest,
+      ...fields,
+    });
     return this.options.ledger.auditWriter.record(entry, id);
   }
 
@@ -167,6 +172,8 @@ export class Verdicts {
       arguments_sha256: argumentsDigest,
       arguments: keptArguments(this.config.audit, this.call.arguments),
       latency_ms: this.elapsedMs,
+      approval: this.approval?.token,
+      operator: this.approval?.by,
       trace_id: traceId,
       ...fields,
     };

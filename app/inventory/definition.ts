@@ -44,9 +44,16 @@ export function difference(before: Tool | undefined, after: Tool): string {
   const [old, current] = [before, after].map((tool) =>
     tool ? `${JSON.stringify(JSON.parse(pinnedText(tool)), null, 2)}\n` : '',
   ) as [string, string];
+  return unifiedDiff(['pinned', 'current'], old, current);
+}
+
+/** Past 2,000 changed lines, it shows the one text taken out and the other put in. */
+export function unifiedDiff([from, to]: readonly [string, string], old: string, current: string): string {
   const options = { headerOptions: FILE_HEADERS_ONLY, maxEditLength: 2000 };
-  const patch = createTwoFilesPatch('pinned', 'current', old, current, undefined, undefined, options);
-  return patch ?? `--- pinned\n+++ current\n${old.replace(/^(?=.)/gm, '-')}${current.replace(/^(?=.)/gm, '+')}`;
+  const patch = createTwoFilesPatch(from, to, old, current, undefined, undefined, options);
+  const marked = (mark: string, text: string): string =>
+    text.replace(/[^\n]*\n|[^\n]+/g, (line) => `${mark}${line.replace(/\n?$/, '\n')}`);
+  return patch ?? `--- ${from}\n+++ ${to}\n${marked('-', old)}${marked('+', current)}`;
 }
 
 /** The first tool of each name. A second could say one thing to the model while the first was checked. */

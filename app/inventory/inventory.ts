@@ -78,12 +78,12 @@ function listTool(
   const { tier, reason } = classify(tool, { trustAnnotations });
   const previous = earlier && (earlier.definition ? acceptedDefinition(earlier) : tool);
   const drifted = !isFirst && !sameDefinition(previous, tool);
-  // The same reason for another tier: somebody set that tier in the file.
-  const edited =
-    earlier?.risk_reason === reason && (!drifted || tiers.indexOf(earlier.risk_tier) > tiers.indexOf(tier));
+  const isHigher = earlier !== undefined && tiers.indexOf(earlier.risk_tier) > tiers.indexOf(tier);
+  // A change never lowers a tier. Without one, the same reason for another tier means that the file's tier was meant.
+  const stays = earlier && (drifted ? isHigher : earlier.risk_reason === reason);
   return {
     name: tool.name,
-    risk_tier: edited ? earlier.risk_tier : tier,
+    risk_tier: stays ? earlier.risk_tier : tier,
     risk_reason: reason,
     drifted,
     calls: earlier?.calls ?? 0,

@@ -1,10 +1,12 @@
 import type { Recorder } from '../audit/entry.js';
 import { Alarms } from '../base/alarms.js';
 import type { Tool } from '../protocol/call.js';
+import { stringify } from '../protocol/json.js';
 import type { Records } from '../store/records.js';
 import { type Kept, RecordTable } from '../store/records.js';
 import { byName, difference, fingerprint, sameDefinition } from './definition.js';
 import { acceptedDefinition, type ListedTool } from './inventory.js';
+import { classify, type Tier } from './risk.js';
 
 /** A tool that is hidden until an operator accepts it. A new tool has no `before`. */
 export interface Drift {
@@ -15,6 +17,16 @@ export interface Drift {
   /** Names `after`, so that what is accepted is what was shown. */
   readonly digest: string;
   readonly diff: string;
+  /** Of each definition, and those that `before` is also held to. */
+  readonly tiers: Tiers & { readonly kept: readonly Tier[] };
+}
+
+type Tiers = { readonly before?: Tier; readonly after: Tier };
+
+export interface Acceptance {
+  /** Judge the tool by its new tier alone. Otherwise it is also held to those that it had. */
+  readonly loosen?: boolean | undefined;
+  readonly isAsSeen?: (drift: Drift) => boolean;
 }
 
 /** What has happened to one tool since its `base`, which is the inventory's definition or the first one seen. */
@@ -23,7 +35,11 @@ type Change = {
   readonly tool: string;
   readonly base?: Tool;
   readonly accepted?: Tool;
+  /** The tiers of earlier definitions, which `accepted` is held to as well. */
+  readonly kept?: readonly Tier[];
   readonly offered?: Tool;
+  /** As the gateway that met `offered` judges them. Release 0.1.0 stores none. */
+  readonly tiers?: Tiers;
 };
 
 /** A server's tools, and the inventory that they are held to, if there is one. */
@@ -33,13 +49,14 @@ export interface ListedTools {
   readonly owner?: string;
   readonly tools: ReadonlyMap<string, Tool>;
   readonly inventory?: ReadonlyMap<string, ListedTool>;
+  readonly tierOf: (tool: Tool) => Tier;
 }
 
 /** This process's copy of an upstream's records, which serves while the store is down. */
 interface Copy {
   firstSight?: ReadonlyMap<string, Tool>;
   changes: ReadonlyMap<string, Kept<Change>>;
-  /** The fingerprint last offered for each tool, so that two gateways do not overwrite each other for ever. */
+  /** What was last offered for each tool, so that two gateways do not overwrite each other for ever. */
   readonly offered: Map<string, string>;
   /** Each owner's latest list, for as long as it has drift. */
   readonly drifting: Map<string | undefined, ListedTools>;
@@ -71,23 +88,34 @@ export class Pins {
   }
 
   async list(): Promise<Drift[]> {
-    return (await this.#changes.list()).flatMap(({ value: { upstream, tool, base, accepted, offered } }) => {
-      if (!offered) return [];
-      const before = accepted ?? base;
-      return [
-        { upstream, tool, before, after: offered, digest: fingerprint(offered), diff: difference(before, offered) },
-      ];
-    });
+    return (await this.#changes.list()).flatMap(({ value }) => driftOf(value) ?? []);
   }
 
   /** Pins the definition that `digest` names. False if another one waits by now, or none. */
-  async accept(upstream: string, tool: string, digest: string, by: string): Promise<boolean> {
-    const kept = await this.#changes.get(keyOf(upstream, tool));
-    if (!kept?.value.offered || fingerprint(kept.value.offered) !== digest) return false;
-    const { offered, ...change } = kept.value;
-    if (!(await this.#changes.swap(kept.key, kept.revision, { ...change, accepted: offered }))) return false;
-    this.record({ kind: 'operator', upstream, tool, detail: `${by} accepted the definition ${digest}` });
+  async accept(
+    upstream: string,
+    tool: string,
+    digest: string,
+    by: string,
+    { loosen, isAsSeen }: Acceptance = {},
+  ): Promise<boolean> {
+    const stored = await this.#changes.get(keyOf(upstream, tool));
+    const drift = stored && driftOf(stored.value);
+    if (!stored || drift?.digest !== digest || isAsSeen?.(drift) === false) return false;
+    const { before, after, kept: earlier } = drift.tiers;
+    const kept = loosen ? [] : [...new Set([...earlier, before ?? after])].filter((tier) => tier !== after);
+    const change = { upstream, tool, base: stored.value.base, accepted: drift.after, kept };
+    if (!(await this.#changes.swap(stored.key, stored.revision, change))) return false;
+    const terms = kept.length > 0 ? `${after}, and still held to ${kept.join(' and ')}` : after;
+    const detail = `${by} accepted the definition ${digest}, as ${terms}`;
+    this.record({ kind: 'operator', operator: by, upstream, tool, detail });
     return true;
+  }
+
+  /** The tiers that a tool of this list had before a change was accepted, and is still held to. */
+  keptTiers(listed: ListedTools, name: string): readonly Tier[] | undefined {
+    const copy = this.#copies.get(listed.upstream);
+    return copy && pinOf(listed, copy, name).kept;
   }
 
   /** The names of the tools that differ from their pins. Rejects only if the pins were never read and cannot be. */
@@ -130,7 +158,7 @@ export class Pins {
     this.alarms.failed(`pins of ${upstream}`, 'drift cannot be shown to operators, nor accepted', error);
   }
 
-  async #firstSight({ upstream, tools }: ListedTools): Promise<ReadonlyMap<string, Tool>> {
+  async #firstSight({ upstream, tools }: Pick<ListedTools, 'upstream' | 'tools'>): Promise<ReadonlyMap<string, Tool>> {
     const kept = await this.#firstSights.get(upstream);
     if (kept) return byName(kept.value.tools);
     const won = await this.#firstSights.swap(upstream, undefined, { tools: [...tools.values()] });
@@ -151,40 +179,53 @@ export class Pins {
     let room = maxWaiting - all.filter(({ value }) => value.offered).length;
     for (const [name, kept] of copy.changes) {
       if (!kept.value.offered || seenIn.has(name)) continue;
-      const { offered: _, ...change } = kept.value;
+      const { offered: _, tiers: __, ...change } = kept.value;
       await this.#changes.swap(kept.key, kept.revision, change.accepted && change);
     }
     for (const [name, listed] of seenIn) {
       const tool = listed.tools.get(name) as Tool;
       const kept = copy.changes.get(name);
       const waiting = kept?.value.offered;
-      const isOffered = waiting && (sameDefinition(waiting, tool) || copy.offered.get(name) === fingerprint(tool));
-      if (isOffered || (!waiting && room-- <= 0)) continue;
-      const { base, accepted } = pinOf(listed, copy, name);
-      const change = { upstream, tool: name, base, accepted, offered: tool };
+      const pin = pinOf(listed, copy, name);
+      const before = pin.accepted ?? pin.base;
+      const tiers = { before: before && listed.tierOf(before), after: listed.tierOf(tool) };
+      const offer = fingerprint(tool) + stringify(tiers);
+      const isKnown = sameDefinition(waiting, tool);
+      const isOffered = isKnown && stringify(kept?.value.tiers ?? null) === stringify(tiers);
+      if (waiting ? isOffered || copy.offered.get(name) === offer : room-- <= 0) continue;
+      const change = { upstream, tool: name, ...pin, offered: tool, tiers };
       if (!(await this.#changes.swap(keyOf(upstream, name), kept?.revision, change))) continue;
-      copy.offered.set(name, fingerprint(tool));
-      const what = (accepted ?? base) ? 'its definition changed' : 'it is new';
+      copy.offered.set(name, offer);
+      if (isKnown) continue;
+      const what = before ? 'its definition changed' : 'it is new';
       this.record({ kind: 'anomaly', upstream, tool: name, reason: 'drift', detail: `${what}: ${fingerprint(tool)}` });
     }
   }
 }
 
+function driftOf({ upstream, tool, base, accepted, kept = [], offered: after, tiers }: Change): Drift | undefined {
+  if (!after) return undefined;
+  const before = accepted ?? base;
+  const judged = tiers ?? { before: before && classify(before).tier, after: classify(after).tier };
+  const [digest, diff] = [fingerprint(after), difference(before, after)];
+  return { upstream, tool, before, after, digest, diff, tiers: { ...judged, kept } };
+}
+
 function acceptances({ changes }: Copy): string {
   return [...changes.values()]
-    .map(({ value }) => printOf(value.accepted))
+    .map(({ value }) => printOf(value.accepted) + (value.kept ?? []).join())
     .sort()
     .join('');
 }
 
-function pinOf({ inventory }: ListedTools, copy: Copy, name: string): { base?: Tool; accepted?: Tool } {
+function pinOf({ inventory }: ListedTools, copy: Copy, name: string): Pick<Change, 'base' | 'accepted' | 'kept'> {
   const listed = inventory?.get(name);
   const firstSeen = !inventory || listed ? copy.firstSight?.get(name) : undefined;
   const base = listed?.definition ? acceptedDefinition(listed) : firstSeen;
   const change = copy.changes.get(name)?.value;
   // A newer inventory overrules what was accepted on top of the old one.
   const isOnBase = base ? sameDefinition(change?.base, base) : !change?.base;
-  return { base, accepted: isOnBase ? change?.accepted : undefined };
+  return isOnBase ? { base, accepted: change?.accepted, kept: change?.kept } : { base };
 }
 
 function drifted(listed: ListedTools, copy: Copy): Set<string> {

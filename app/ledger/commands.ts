@@ -80,6 +80,9 @@ export interface Claim extends CallInfo, Claimant {
   readonly beyond?: ReadonlyMap<string, ReadonlySet<ResourceName>> | undefined;
   readonly lease?: Lease | undefined;
   readonly rulesDigest?: string | undefined;
+  readonly policyDigest?: string | undefined;
+  /** The token of the approval that let it through, and who gave that. */
+  readonly approval?: { readonly token: string; readonly by?: string | undefined } | undefined;
   readonly keptArguments?: string | undefined;
   /** If a `once` is spent, the refusal may show its first answer, though that was another agent's. */
   readonly disclose?: boolean;
@@ -230,6 +233,9 @@ export interface Operate {
   readonly action: 'release' | 'applied' | 'not_applied' | 'reopen';
   /** The call that the operator was looking at. If the resource has changed hands since, nothing is done. */
   readonly call?: string | undefined;
+  /** Stricter: what `seenOf` gave for the row that the operator was shown. */
+  readonly seen?: string | undefined;
+  readonly operator?: string | undefined;
   readonly note?: string | undefined;
 }
 

@@ -20,7 +20,16 @@ import type {
 import { StoreUnavailable } from './commands.js';
 import { type Known, Moves } from './moves.js';
 import type { ResourceName, Want } from './resource.js';
-import type { LedgerStore, ListedHold, ListedOnce, ListFilter } from './store.js';
+import type {
+  HoldPage,
+  HoldPageFilter,
+  LedgerStore,
+  ListedHold,
+  ListedOnce,
+  ListFilter,
+  OncePage,
+  OncePageFilter,
+} from './store.js';
 import { actorKey, agentKey, type Seen, type Viewer, Views } from './views.js';
 
 /**
@@ -41,7 +50,7 @@ export interface LedgerOptions {
   readonly clock: Clock;
   /** Carries batches to `Rounds`, whose reports come back through `receive`. */
   readonly post: (submissions: readonly Submission[]) => void;
-  readonly listings: Pick<LedgerStore, 'listHolds' | 'listOnces'>;
+  readonly listings: Pick<LedgerStore, 'listHolds' | 'listOnces' | 'pageOfHolds' | 'pageOfOnces'>;
   /** Reads a scope's newest change straight from the store, where other processes write to it all the time. */
   readonly peek?: ((scope: string) => number) | undefined;
 }
@@ -206,6 +215,14 @@ export class Ledger {
 
   async onces(filter: ListFilter): Promise<ListedOnce[]> {
     return this.options.listings.listOnces(filter);
+  }
+
+  async pageOfHolds(filter: HoldPageFilter): Promise<HoldPage> {
+    return this.options.listings.pageOfHolds(filter);
+  }
+
+  async pageOfOnces(filter: OncePageFilter): Promise<OncePage> {
+    return this.options.listings.pageOfOnces(filter);
   }
 
   /** A session that read a file before a sibling moved it has had a view of it. */

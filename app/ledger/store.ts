@@ -129,6 +129,7 @@ export interface Once {
   readonly outcome: 'success' | 'failure' | 'unknown';
   /** The first answer, encoded by the call path. Absent if nobody saw one. */
   readonly answer?: string | undefined;
+  /** When its call was granted. */
   readonly since: number;
 }
 
@@ -209,6 +210,40 @@ export interface ListFilter {
   readonly limit: number;
 }
 
+/**
+ * A name is found if it starts with one of `exact`, or if folded it starts with one of `folded`. With `whole` it must
+ * equal one. Folding unescapes its slashes and takes out the `%` that marks an empty segment.
+ */
+export interface NameSearch {
+  readonly exact: readonly string[];
+  readonly folded: readonly string[];
+  readonly whole: boolean;
+}
+
+export interface PageFilter extends Pick<ListFilter, 'scope' | 'agent' | 'limit'> {
+  readonly names?: NameSearch | undefined;
+  readonly offset: number;
+}
+
+export type ListedState = Exclude<Hold['state'], AsideState>;
+export type HoldPageFilter = PageFilter & { readonly state?: ListedState | undefined };
+export type OncePageFilter = PageFilter & Pick<ListFilter, 'unknown'>;
+
+/** There may be millions of `once`s, so they are counted and paged no further than this. */
+export const mostCounted = 250_000;
+
+export interface HoldPage {
+  readonly rows: ListedHold[];
+  /** Whatever state was asked for. */
+  readonly totals: Partial<Record<ListedState, number>>;
+}
+
+export interface OncePage {
+  readonly rows: ListedOnce[];
+  readonly total: number;
+  readonly unknown: number;
+}
+
 export type Scoped<Row> = Row & { readonly scope: string };
 
 /** `remaining_ms` is what is left of the hold's timer. */
@@ -242,4 +277,8 @@ export interface LedgerStore {
   /** In order of scope and name, and without those in an `AsideState`. */
   listHolds(filter: ListFilter): Eventually<ListedHold[]>;
   listOnces(filter: ListFilter): Eventually<ListedOnce[]>;
+  /** Unknown outcomes, then holds that have waiters, then waiters, then the rest. Each kind is newest first. */
+  pageOfHolds(filter: HoldPageFilter): Eventually<HoldPage>;
+  /** Unknown outcomes and then the rest, each newest first. */
+  pageOfOnces(filter: OncePageFilter): Eventually<OncePage>;
 }

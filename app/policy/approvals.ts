@@ -5,10 +5,12 @@ import { visible } from '../audit/visible.js';
 import { Semaphores } from '../base/semaphores.js';
 import { fitsIn } from '../base/text.js';
 import type { Tool, ToolCall } from '../protocol/call.js';
-import { digestOf, sha256 } from '../protocol/digest.js';
+import { sha256 } from '../protocol/digest.js';
 import { canonical, type JsonObject, member } from '../protocol/json.js';
+import { parseAsWritten } from '../protocol/parse.js';
 import { type Kept, type Records, RecordTable } from '../store/records.js';
 import { type Authorisation, answer, type Refusal, refuse } from './authorisation.js';
+import { Denials, type EarlierDenial, type FindDenial } from './denials.js';
 import type { Policy } from './policy.js';
 
 /** All that an approval is bound to. */
@@ -25,27 +27,40 @@ export interface Approval {
   readonly agent: string;
   readonly upstream: string;
   readonly tool: string;
-  /** As JSON text, to the digit. */
+  readonly groups: readonly string[];
+  /** As JSON text, with each number as it was written. */
   readonly arguments: string;
   readonly why: string;
   /** Wall-clock milliseconds, for people only. */
   readonly asked: number;
+  readonly age_ms: number;
   /** Seconds. */
   readonly expires_in: number;
+  readonly earlier_denial?: EarlierDenial;
 }
 
 export type ApprovalAnswer = 'approve' | 'deny';
 
-type Stored = { readonly [Key in Exclude<keyof Approval, 'expires_in'>]: Approval[Key] } & {
+type Stored = Pick<Approval, 'token' | 'agent' | 'upstream' | 'tool' | 'arguments' | 'why' | 'asked'> & {
   readonly arguments_sha256: string;
   readonly decision?: ApprovalAnswer;
+  /** Release 0.1.0 stores none of these three. */
+  readonly by?: string;
+  readonly groups?: readonly string[];
+  readonly seconds?: Seconds;
   /** When it was asked, and then when it was answered. */
   readonly since: { readonly clock: string; readonly ms: number };
 };
 
 type Ticket = Kept<Stored>;
 
-const approvalSeconds = 300;
+/** How long a request waits, and how long its answer lasts. */
+type Seconds = Pick<Policy['approval'], 'wait' | 'lasts'>;
+
+/** A request, as it is stored and compared. */
+type Asking = Omit<Stored, 'token' | 'asked' | 'since'>;
+
+const secondsOf = ({ seconds }: Stored): Seconds => seconds ?? { wait: 300, lasts: 300 };
 
 const limits = {
   agent: { calls: 100, bytes: 4_000_000 },
@@ -55,14 +70,30 @@ const limits = {
 /** A token is its call's key and a random tail, so that either finds the record. */
 const keyLength = 16;
 
-function keyOf({ agent, upstream, tool, arguments: args }: ApprovalRequest): string {
-  return digestOf([agent, upstream, tool, args]).slice(0, keyLength);
+function keyOf({ agent, upstream, tool, arguments: text }: Asking): string {
+  return sha256(`${JSON.stringify([agent, upstream, tool]).slice(0, -1)},${text}]`).slice(0, keyLength);
+}
+
+/** A server may tell `1.0` from `1`, so a person is shown, and approves, the spelling that will be forwarded. */
+function askingOf(request: ApprovalRequest, why: string, { wait, lasts }: Seconds, call?: ToolCall): Asking {
+  const plain = canonical(request.arguments);
+  const written = call?.source?.argumentsText;
+  const text = written !== undefined && fitsIn(plain, limits.agent.bytes) ? canonical(parseAsWritten(written)) : plain;
+  const groups = call?.agent.groups;
+  return { ...request, groups, arguments: text, arguments_sha256: sha256(plain), why, seconds: { wait, lasts } };
 }
 
 function fits(limit: typeof limits.site, open: readonly Stored[]): boolean {
   return (
     open.length <= limit.calls && open.reduce((sum, call) => sum + Buffer.byteLength(call.arguments), 0) <= limit.bytes
   );
+}
+
+function shown(stored: Stored, left: number, earlier: FindDenial): Approval {
+  const { token, agent, groups = [], upstream, tool, arguments: args, why, asked } = stored;
+  const earlier_denial = earlier({ agent, upstream, tool, call: token.slice(0, keyLength) });
+  const times = { asked, age_ms: Math.round(secondsOf(stored).wait * 1000 - left), expires_in: Math.ceil(left / 1000) };
+  return { token, agent, groups, upstream, tool, arguments: args, why, ...times, earlier_denial };
 }
 
 /** Longer arguments go to the operators' inbox, since a dialog would cut them. */
@@ -96,6 +127,7 @@ export const confirmTool: Tool = {
 /** Calls that need a person's approval, shared by every gateway on a store. Methods reject while the store is down. */
 export class Approvals {
   readonly #table: RecordTable<Stored>;
+  readonly #denials: Denials;
   /** Requests are opened one at a time, or a burst would be counted against the same free room. */
   readonly #opening = new Semaphores(1);
   /** A small call can ask after a large record, so an agent's polls read them one at a time. */
@@ -106,6 +138,7 @@ export class Approvals {
     private readonly record: Recorder,
   ) {
     this.#table = new RecordTable(records, 'approval');
+    this.#denials = new Denials(records);
   }
 
   /** Passes a call that is approved and that `admit` lets through. A call that `admit` refuses keeps its approval. */
@@ -116,17 +149,20 @@ export class Approvals {
     admit: () => Authorisation | Promise<Authorisation>,
     call?: ToolCall,
   ): Promise<Authorisation> {
-    let ticket = await this.#ask(request, why);
+    const asking = askingOf(request, why, settings, call);
+    let ticket = await this.#ask(asking);
     if (ticket && !ticket.value.decision && call && settings.elicitation) {
       await this.#elicit(ticket, call);
-      ticket = await this.#ask(request, why);
+      ticket = await this.#ask(asking);
     }
     if (!ticket) return full;
     if (!ticket.value.decision) return this.#pending(ticket, settings);
     if (ticket.value.decision === 'deny') return denied;
     const authorisation = await admit();
-    if (authorisation.kind !== 'pass' || (await this.#spend(ticket))) return authorisation;
-    return this.require(request, why, settings, admit);
+    if (authorisation.kind !== 'pass') return authorisation;
+    const { token, by } = ticket.value;
+    if (await this.#spend(ticket)) return { ...authorisation, approval: { token, by } };
+    return this.require(request, why, { ...settings, elicitation: false }, admit, call);
   }
 
   /** Answers a call of `confirmTool`. */
@@ -160,22 +196,28 @@ export class Approvals {
 
   /** The unanswered calls, oldest first. */
   async list(): Promise<Approval[]> {
-    return (await this.#sweep())
-      .filter(({ value }) => value.decision === undefined)
-      .map(({ value: { token, agent, upstream, tool, arguments: args, why, asked }, left }) => {
-        return { token, agent, upstream, tool, arguments: args, why, asked, expires_in: Math.ceil(left / 1000) };
-      })
-      .sort((a, b) => a.asked - b.asked);
+    const waiting = (await this.#sweep()).filter(({ value }) => value.decision === undefined);
+    const earlier = waiting.length > 0 ? await this.#denials.recent() : () => undefined;
+    return waiting.map(({ value, left }) => shown(value, left, earlier)).sort((a, b) => a.asked - b.asked);
+  }
+
+  /** The call that waits under this token, if one does. */
+  async waiting(token: string): Promise<Approval | undefined> {
+    const ticket = await this.#find(token);
+    if (!ticket || ticket.value.decision) return undefined;
+    return shown(ticket.value, await this.#left(ticket), await this.#denials.recent());
   }
 
   /** False if the token is unknown, expired or already answered. */
   async answer(token: string, decision: ApprovalAnswer, by: string): Promise<boolean> {
     const ticket = await this.#find(token);
     if (!ticket || ticket.value.decision) return false;
-    const answered = { ...ticket.value, decision, since: await this.records.now() };
+    const answered = { ...ticket.value, decision, by, since: await this.records.now() };
     if (!(await this.#table.swap(ticket.key, ticket.revision, answered))) return false;
     const isApproved = decision === 'approve';
     this.#log(answered, `${isApproved ? 'approved' : 'denied'} by ${by}`, isApproved ? 'allow' : 'deny');
+    // The denial stands whether or not it can be remembered.
+    if (!isApproved) await this.#denials.note({ ...answered, call: ticket.key }, by).catch(() => {});
     return true;
   }
 
@@ -186,17 +228,16 @@ export class Approvals {
   }
 
   /** The call's ticket, which is opened unless it has one. `undefined` if there is no room for it. */
-  async #ask(request: ApprovalRequest, why: string): Promise<Ticket | undefined> {
-    const text = canonical(request.arguments);
-    if (!fitsIn(text, limits.agent.bytes)) return undefined;
+  async #ask(request: Asking): Promise<Ticket | undefined> {
+    if (!fitsIn(request.arguments, limits.agent.bytes)) return undefined;
     const key = keyOf(request);
     // An agent has one request in the site's queue, so its burst does not hold up the others'.
-    const open = () => this.#opening.run('', () => this.#open(key, request, text, why));
+    const open = () => this.#opening.run('', () => this.#open(key, request));
     const ticket = (await this.#live(key)) ?? (await this.#opening.run(`agent ${request.agent}`, open));
     // The key is short enough to collide; the binding is the whole call.
-    const { agent, upstream, tool, arguments_sha256 } = ticket?.value ?? {};
+    const { agent, upstream, tool, arguments: text } = ticket?.value ?? {};
     const isSame = agent === request.agent && upstream === request.upstream && tool === request.tool;
-    return isSame && arguments_sha256 === sha256(text) ? ticket : undefined;
+    return isSame && text === request.arguments ? ticket : undefined;
   }
 
   /** Uses an approval up. Of all who try, on any gateway, one succeeds. */
@@ -206,13 +247,14 @@ export class Approvals {
     return spent;
   }
 
-  #pending({ value: { token, why } }: Ticket, settings: Policy['approval']): Refusal {
+  #pending({ value }: Ticket, settings: Policy['approval']): Refusal {
+    const { token, why } = value;
     const ask = settings.self
       ? `If the user wants it, call ${confirmTool.name} with that token`
       : `Ask an operator to run "ringlock approvals approve ${token}", and call ${confirmTool.name} with the token to learn the decision`;
     const advice =
       `It needs approval (${why}). Its token is ${token}. ${ask}. ` +
-      `Then repeat the call with exactly the same arguments. An approval works once and lasts ${approvalSeconds} s.`;
+      `Then repeat the call with exactly the same arguments. An approval works once and lasts ${secondsOf(value).lasts} s.`;
     return { ...refuse('approval', advice), approval: token };
   }
 
@@ -232,13 +274,10 @@ export class Approvals {
     await this.answer(token, isApproved ? 'approve' : 'deny', "the agent's user");
   }
 
-  async #open(key: string, request: ApprovalRequest, text: string, why: string): Promise<Ticket | undefined> {
+  async #open(key: string, request: Asking): Promise<Ticket | undefined> {
     const asked: Stored = {
       ...request,
       token: key + randomBytes(4).toString('hex'),
-      arguments: text,
-      arguments_sha256: sha256(text),
-      why,
       asked: Date.now(),
       since: await this.records.now(),
     };
@@ -256,7 +295,9 @@ export class Approvals {
 
   /** The milliseconds that a ticket has left. One that has none is removed. */
   async #left({ key, revision, value }: Ticket): Promise<number> {
-    const left = approvalSeconds * 1000 - ((await this.records.elapsed(value.since)) ?? Infinity);
+    const left =
+      secondsOf(value)[value.decision ? 'lasts' : 'wait'] * 1000 -
+      ((await this.records.elapsed(value.since)) ?? Infinity);
     if (left <= 0) await this.#table.swap(key, revision, undefined);
     return left;
   }
@@ -267,7 +308,12 @@ export class Approvals {
     return timed.filter(({ left }) => left > 0);
   }
 
-  #log({ token, agent, upstream, tool, arguments_sha256 }: Stored, event: string, decision?: 'allow' | 'deny'): void {
-    this.record({ kind: 'approval', agent, upstream, tool, arguments_sha256, decision, detail: `${token} ${event}` });
+  #log(
+    { token, agent, upstream, tool, arguments_sha256, by }: Stored,
+    event: string,
+    decision?: 'allow' | 'deny',
+  ): void {
+    const about = { agent, upstream, tool, arguments_sha256, approval: token, operator: by };
+    this.record({ kind: 'approval', ...about, decision, detail: `${token} ${event}` });
   }
 }

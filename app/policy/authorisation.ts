@@ -13,7 +13,7 @@ export interface Refusal {
 
 /** What the guard says of a call. */
 export type Authorisation =
-  | { readonly kind: 'pass'; readonly wasApproved?: true }
+  | { readonly kind: 'pass'; readonly approval?: { readonly token: string; readonly by?: string | undefined } }
   | Refusal
   /** The call was for a tool that policy answers itself. */
   | { readonly kind: 'answer'; readonly answer: Answer }

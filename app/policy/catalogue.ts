@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { byName, sameDefinition } from '../inventory/definition.js';
 import { type Inventory, type ListedTool, listedByName, readInventory } from '../inventory/inventory.js';
 import type { Pins } from '../inventory/pins.js';
-import { classify, type Risk, tiers } from '../inventory/risk.js';
+import { classify, type Risk, type Tier, tiers } from '../inventory/risk.js';
 import type { Tool } from '../protocol/call.js';
 import { type SchemaCheck, schemaCheck } from './schema-check.js';
 import type { UpstreamPolicy } from './settings.js';
@@ -13,6 +13,8 @@ const maxWarnings = 1000;
 export interface CheckedTool {
   readonly tool: Tool;
   readonly risk: Risk;
+  /** Those of its earlier definitions. The strictest action of them all holds. */
+  readonly keptTiers?: readonly Tier[];
   readonly checkSchema: SchemaCheck;
 }
 
@@ -112,9 +114,16 @@ export class ToolCatalogue {
       this.onFirstList = undefined;
     }
     const inventory = this.#inventory && this.#listed;
-    const drifted =
-      (await this.pins?.review({ upstream: this.upstream, owner, tools, inventory })) ?? new Set<string>();
-    return { byName: new Map([...tools].map(([name, tool]) => [name, this.#item(tool)])), drifted };
+    const { upstream, pins, settings } = this;
+    const tierOf = (tool: Tool): Tier =>
+      riskOf(tool, this.#listed.get(tool.name), settings.trust_annotations ?? false).tier;
+    const listed = { upstream, owner, tools, inventory, tierOf };
+    const drifted = (await pins?.review(listed)) ?? new Set<string>();
+    const checked = [...tools].map(([name, tool]): [string, CheckedTool] => {
+      const keptTiers = pins?.keptTiers(listed, name);
+      return [name, keptTiers?.length ? { ...this.#item(tool), keptTiers } : this.#item(tool)];
+    });
+    return { byName: new Map(checked), drifted };
   }
 
   #item(tool: Tool): CheckedTool {

@@ -1,5 +1,5 @@
 import { type Glob, GlobIndex } from '../base/pattern.js';
-import { type Risk, tiers } from '../inventory/risk.js';
+import { type Risk, type Tier, tiers } from '../inventory/risk.js';
 import type { Access, Agent } from '../protocol/call.js';
 import { decodings } from './constraints.js';
 import { type Action, actions, type Policy, type PolicyRule, type Subject } from './policy.js';
@@ -87,6 +87,19 @@ export function decide(policy: Policy, question: PolicyQuery, { tier, reason }: 
   const byTier = policy.risk_tier_defaults[tier];
   if (byTier) return { action: byTier, why: `its risk tier is ${tier}, as ${reason}`, rates };
   return { action: policy.default_action, why: 'no rule or tier default covers it', rates };
+}
+
+/** For a tool that is also held to the tiers of its earlier definitions. A policy may treat any tier as the graver. */
+export function decideByStrictest(
+  policy: Policy,
+  question: PolicyQuery,
+  own: Risk,
+  kept: readonly Tier[] = [],
+): { permission: Permission; risk: Risk } {
+  const strictness = ({ permission }: { permission: Permission }): number => actions.indexOf(permission.action);
+  return [own, ...kept.map((tier) => ({ tier, reason: 'it was before its definition changed' }))]
+    .map((risk) => ({ permission: decide(policy, question, risk), risk }))
+    .reduce((strictest, next) => (strictness(next) > strictness(strictest) ? next : strictest));
 }
 
 /** The spellings that a server may take a URI for: decoded, composed, and with `..` and the scheme's case resolved. */

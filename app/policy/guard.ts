@@ -11,7 +11,7 @@ import { type ApprovalRequest, Approvals, confirmTool } from './approvals.js';
 import { type Authorisation, answer, type FindReplay, pass, type Refusal, refuse } from './authorisation.js';
 import { type CheckedTool, type CheckedTools, checkTool, ToolCatalogue } from './catalogue.js';
 import { requiringNothing, ruleViolation } from './constraints.js';
-import { decide, decideAccess, type Permission, possibleActions } from './decide.js';
+import { decideAccess, decideByStrictest, type Permission, possibleActions } from './decide.js';
 import { CallHistories } from './history.js';
 import { misfitWarnings } from './misfits.js';
 import type { Policy } from './policy.js';
@@ -295,11 +295,7 @@ export class Guard {
   ): Eventually<Authorisation> {
     // In monitor mode nobody is asked.
     if (this.#monitors) return refuse('approval', `It needs approval (${why}).`);
-    const admit = (): Eventually<Authorisation> =>
-      andThen(this.#count(permission), (counted) =>
-        counted.kind === 'pass' ? { ...counted, wasApproved: true } : counted,
-      );
-    return this.options.approvals.require(request, why, policy.approval, admit, call);
+    return this.options.approvals.require(request, why, policy.approval, () => this.#count(permission), call);
   }
 
   /** Counts the call against its rates. */
@@ -321,7 +317,12 @@ export class Guard {
     if (known?.tool === tool && known.groups.length === groups.length) {
       if (known.groups.every((group, at) => group === groups[at])) return known.permission;
     }
-    let permission = decide(policy, { agent, upstream, subject: 'tool', name }, tool.risk);
+    let { permission } = decideByStrictest(
+      policy,
+      { agent, upstream, subject: 'tool', name },
+      tool.risk,
+      tool.keptTiers,
+    );
     if (!permission.rule && this.#ownTools.has(name)) permission = { ...permission, action: 'allow' };
     this.#permissions.set(key, { tool, groups, permission });
     return permission;

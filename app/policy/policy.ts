@@ -25,6 +25,7 @@ function blankable<Schema extends z.ZodType>(schema: Schema) {
 
 const action = oneOf(actions);
 const perMinute = blankable(z.int().min(1).max(10_000_000).optional());
+const approvalSeconds = z.number('must be a number of seconds').positive().max(604_800).default(300);
 const rateScope = oneOf(['agent', 'shared']);
 const someGlobs = listOf(glob).refine((globs) => globs.length > 0, 'is empty, so the rule would apply to nobody');
 const constraints = z.array(constraintSchema);
@@ -89,7 +90,14 @@ const policySchema = z.strictObject({
   max_check_steps: z.int().positive().default(defaultCheckSteps),
   unseen_sequences: oneOf(['log', 'confirm']).default('log'),
   approval: blankable(
-    z.strictObject({ elicitation: z.boolean().default(false), self: z.boolean().default(false) }).prefault({}),
+    z
+      .strictObject({
+        elicitation: z.boolean().default(false),
+        self: z.boolean().default(false),
+        wait: approvalSeconds,
+        lasts: approvalSeconds,
+      })
+      .prefault({}),
   ),
 });
 

@@ -268,7 +268,7 @@ const keyBytes = 8192;
 const exactValues = 8;
 
 /** What `JSON.parse` would hide, or find out too late. Keys have a limit only where values do. */
-function precheck(bytes: Buffer, nesting: number, maxValues: number): Precheck {
+function precheck(bytes: Buffer, nesting: number, maxValues: number, keepsSpelling = false): Precheck {
   const longestKey = maxValues === Infinity ? Infinity : keyBytes + 2;
   let values = 1;
   let stringBytes = 0;
@@ -305,7 +305,7 @@ function precheck(bytes: Buffer, nesting: number, maxValues: number): Precheck {
       let scaled = false;
       while (continuesNumber(bytes[at] ?? 0)) scaled = isExponent(bytes[at++] ?? 0) || scaled;
       const short = !scaled && at - start <= 15;
-      if (!short && !survivesDouble(bytes.toString('latin1', start, at))) inexact.push([start, at]);
+      if (keepsSpelling || (!short && !survivesDouble(bytes.toString('latin1', start, at)))) inexact.push([start, at]);
     }
   }
   return { keys, inexact, size: size + keys * cellBytes + inexact.length * exactBytes };
@@ -356,6 +356,12 @@ function parse(
 /** `JSON.parse` that keeps every digit. Throws an `RpcError`. */
 export function parseExact(bytes: Buffer, nesting: number): Json {
   return parse(bytes, nesting, false);
+}
+
+/** For text that has been parsed before: keeps every number as it is spelt, so that `1.0` is not `1`. */
+export function parseAsWritten(text: string): Json {
+  const bytes = Buffer.from(text);
+  return parseKeeping(bytes, precheck(bytes, Infinity, Infinity, true).inexact);
 }
 
 /**

@@ -60,7 +60,10 @@ export function lackOf(payload: JWTPayload, { scopes, roles }: OidcSettings): st
 }
 
 /** The agent that a verified token stands for. Throws if it cannot stand for one. */
-export function agentOf(payload: JWTPayload, { agent_claim, groups_claim }: OidcSettings): Agent {
+export function agentOf(
+  payload: JWTPayload,
+  { agent_claim, groups_claim }: Pick<OidcSettings, 'agent_claim' | 'groups_claim'>,
+): Agent {
   const parts = agent_claim.map((name) => {
     const value = claim(payload, name);
     if (typeof value !== 'string' || value === '') throw new Error(`its "${name}" claim is missing, or is not text`);

@@ -11,7 +11,7 @@ import type { OidcSettings } from './settings.js';
 
 export const metadataPath = '/.well-known/oauth-protected-resource';
 
-const algorithms = [
+export const algorithms = [
   'RS256',
   'RS384',
   'RS512',
@@ -25,7 +25,7 @@ const algorithms = [
   'Ed25519',
 ];
 /** Seconds by which the provider's clock may differ from this one. */
-const clockTolerance = 30;
+export const clockTolerance = 30;
 /** A signature costs more than the rest of a read, so each token is checked once a minute. */
 const remembered = { max: 10_000, maxSize: 16 * 2 ** 20, ttl: 60_000 };
 

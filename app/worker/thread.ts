@@ -46,6 +46,8 @@ function functionsOf(store: Store, verifier: Verifier, audit: Audit, rounds: Rou
     health: () => ({ fault: rounds.fault, verifier: verifier.health(), alarms: alarms.list() }),
     listHolds: ledger.listHolds.bind(ledger),
     listOnces: ledger.listOnces.bind(ledger),
+    pageOfHolds: ledger.pageOfHolds.bind(ledger),
+    pageOfOnces: ledger.pageOfOnces.bind(ledger),
     countCall: async (...call: Parameters<NonNullable<typeof counts>['count']>) => counts?.count(...call),
 
     getRecord: records.get.bind(records),

@@ -52,6 +52,6 @@ test.for([
 ] as const)('after a failed reload, sign-in stays (%s) with %j', ([stays, text]) => {
   const file = join(scratch(), 'ringlock.yaml');
   writeFileSync(file, text);
-  const inForce: any = { agents: {}, oidc: { issuer: 'https://id.example/a' } };
+  const inForce: any = { agents: {}, operators: {}, oidc: { issuer: 'https://id.example/a' } };
   expect(stillListed(inForce, file).oidc !== undefined).toBe(stays);
 });

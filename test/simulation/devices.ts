@@ -68,6 +68,8 @@ export function faultyStore(world: World, clock: Clock): LedgerStore & { die(): 
     },
     listHolds: (listing) => real.listHolds(listing),
     listOnces: (listing) => real.listOnces(listing),
+    pageOfHolds: (filter) => real.pageOfHolds(filter),
+    pageOfOnces: (filter) => real.pageOfOnces(filter),
 
     async poll() {
       if (isDown() && random.chance(0.5)) throw new DiskError('cannot read');

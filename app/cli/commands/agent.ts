@@ -5,8 +5,7 @@ import { z } from 'zod';
 import { visible } from '../../audit/visible.js';
 import { readChecked, readText } from '../../base/document.js';
 import { UserError } from '../../base/error.js';
-import { agentName } from '../../config/schema.js';
-import { newToken } from '../../config/tokens.js';
+import { agentName, newToken } from '../../config/tokens.js';
 import { clientSettings } from '../client-settings.js';
 import { Backups } from '../clients/backups.js';
 import {

@@ -2,13 +2,14 @@ import { Argument, type Command } from 'commander';
 import type { HoldList } from '../../api/schemas.js';
 import { duration, whoIs } from '../../audit/describe.js';
 import { displayName } from '../../rules/names.js';
-import { act, actionCommand, type ClaimOptions, listingCommand } from '../claims.js';
+import { act, actionCommand, type ClaimOptions, listingCommand, printPaging } from '../claims.js';
 import { usingApi } from '../offline.js';
 import { printAnswer, printTable } from '../terminal.js';
 
-function printHolds({ holds, more }: HoldList): void {
+function printHolds(list: HoldList, options: ClaimOptions): void {
+  const { holds } = list;
   const hasNotes = holds.some(({ note }) => note !== undefined);
-  const rows = holds.map(({ scope, resource, state, agent, actor, tool, since, remaining_ms, call, note }) => {
+  const rows = holds.map(({ scope, resource, state, agent, actor, tool, age_ms, remaining_ms, call, seen, note }) => {
     const left = remaining_ms === undefined ? undefined : duration(remaining_ms);
     return [
       scope,
@@ -16,15 +17,16 @@ function printHolds({ holds, more }: HoldList): void {
       state,
       whoIs({ agent, actor }),
       tool,
-      duration(Date.now() - since),
+      duration(age_ms),
       left,
       call,
+      seen,
       ...(hasNotes ? [note] : []),
     ];
   });
-  const headings = ['SCOPE', 'RESOURCE', 'STATE', 'AGENT', 'TOOL', 'FOR', 'LEFT', 'CALL'];
+  const headings = ['SCOPE', 'RESOURCE', 'STATE', 'AGENT', 'TOOL', 'FOR', 'LEFT', 'CALL', 'SEEN'];
   printTable(hasNotes ? [...headings, 'NOTE'] : headings, rows, 'Nothing is held.');
-  if (more) console.error('There are more: give a prefix, or raise --limit.');
+  printPaging(list, rows.length, options);
 }
 
 export function register(program: Command): void {
@@ -32,11 +34,12 @@ export function register(program: Command): void {
     .command('holds')
     .description('see who holds what, release a hold, or settle an unknown outcome');
   listingCommand(holds)
-    .description('list holds, reservations, turns and waiters')
+    .description('list holds, reservations, turns and waiters: the urgent first, and then the newest')
     .action((prefix: string | undefined, options: ClaimOptions) =>
       usingApi(options, 'ledger', async (api) => {
-        const { scope, agent, limit } = options;
-        printAnswer(options, await api.get<HoldList>('/holds', { prefix, scope, agent, limit }), printHolds);
+        const { scope, agent, limit, offset } = options;
+        const list = await api.get<HoldList>('/holds', { prefix, scope, agent, limit, offset });
+        printAnswer(options, list, () => printHolds(list, options));
       }),
     );
   actionCommand(holds, 'release')

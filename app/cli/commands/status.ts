@@ -1,13 +1,36 @@
 import type { Command } from 'commander';
 import { isAlarm, lineOf } from '../../api/concerns.js';
-import type { AttentionList, Health } from '../../api/schemas.js';
+import type { AttentionList, Health, UsageReport } from '../../api/schemas.js';
 import { duration } from '../../audit/describe.js';
 import { visible } from '../../audit/visible.js';
+import { messageOf } from '../../base/error.js';
+import { displayName } from '../../rules/names.js';
 import { AdminClient, type ClientOptions, withClient } from '../admin-client.js';
 import { printAnswer, printTable } from '../terminal.js';
 
 /** A gateway of release 0.1.0 gives only `alarms`. */
-type Status = Health & { readonly attention?: AttentionList };
+type Status = Health & {
+  readonly attention?: AttentionList;
+  readonly usage?: UsageReport | { readonly error: string };
+};
+
+const usageRows = 10;
+
+const waited = ({ waits, waited_ms }: UsageReport['resources' | 'tools'][number]): string | undefined =>
+  waits === 0 ? undefined : `${(waited_ms / 1000).toFixed(1)} s in ${waits}`;
+
+function printUsage(usage: NonNullable<Status['usage']>): void {
+  if ('error' in usage) return console.log(`Usage cannot be shown: ${usage.error}`);
+  const { since, partial, total, tools, resources, more } = usage;
+  const period = `Since ${new Date(since).toISOString()}${partial ? ', as far back as is counted' : ''}`;
+  console.log(`${period}: ${total.calls} calls, ${total.refusals} refused${more ? `. The ${usageRows} busiest:` : ''}`);
+  const toolRows = tools.map((use) => [use.agent, use.upstream, use.tool, use.calls, use.refusals, waited(use)]);
+  if (tools.length > 0) printTable(['AGENT', 'UPSTREAM', 'TOOL', 'CALLS', 'REFUSED', 'WAITED'], toolRows, '');
+  if (resources.length === 0) return;
+  console.log();
+  const rows = resources.map((use) => [use.scope, displayName(use.resource), use.refusals, waited(use)]);
+  printTable(['SCOPE', 'CONTENDED', 'REFUSED', 'WAITED'], rows, '');
+}
 
 function printAttention({ alarms, attention, gateways }: Status): void {
   const lines = attention?.entries.flatMap((concern) => [
@@ -47,15 +70,23 @@ function printHealth(status: Status): void {
   const logRows = logs.map(({ origin, size, first, bytes }) => [origin, size, size - first, (bytes / 1e6).toFixed(1)]);
   printTable(['LOG', 'SIGNED', 'KEPT', 'MB'], logRows, 'No audit log can be read.');
   console.log();
+  if (status.usage) printUsage(status.usage);
+  console.log();
   printAttention(status);
 }
 
 export function register(program: Command): void {
   withClient(program.command('status'))
-    .description("show the health of a running gateway's upstreams, block and logs; exits 1 on an alarm")
-    .action(async (options: ClientOptions) => {
-      const health = await new AdminClient(options).get<Status>('/health');
-      printAnswer(options, health, printHealth);
+    .description("show a running gateway's health and usage, and what needs a person; exits 1 on an alarm")
+    .option('--since <time>', 'count usage from an age such as 15m or 7d, or from a UTC date or time', '24h')
+    .action(async (options: ClientOptions & { since: string }) => {
+      const api = new AdminClient(options);
+      const health = await api.get<Status>('/health');
+      // The alarms matter most when the log cannot be read.
+      const usage = await api
+        .get<UsageReport>('/usage', { since: options.since, limit: usageRows })
+        .catch((error: unknown) => ({ error: messageOf(error) }));
+      printAnswer(options, { ...health, usage }, printHealth);
       if (health.alarms.length > 0) process.exitCode = 1;
     });
 }

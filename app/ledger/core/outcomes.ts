@@ -79,7 +79,8 @@ function spendOnce(scope: Scope, granted: Granted, outcome: Once['outcome'], ans
   const { name, call, agent, tool, digest = '' } = granted;
   // After an operator's reopening, the record may belong to a later call.
   if ((scope.onces.get(name)?.call ?? call) !== call) return;
-  scope.onces.put({ name, call, agent, tool, digest, outcome, answer, since: scope.context.wall });
+  const since = (scope.holds.get(call, name) ?? scope.onces.get(name))?.since ?? scope.context.wall;
+  scope.onces.put({ name, call, agent, tool, digest, outcome, answer, since });
 }
 
 export function markUnknown(scope: Scope, hold: Hold): void {

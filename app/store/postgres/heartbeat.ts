@@ -8,7 +8,7 @@ const beatsPerLapse = 10;
 const retryMs = 200;
 /** A gateway relies on this share of `heartbeat_lapse`. The rest allows for a clock that NTP is slewing. */
 const trusted = 0.8;
-/** A dead gateway's clock is kept this long for approvals and rate limits, and after that while a hold names it. */
+/** A dead gateway's clock is kept this long for rate limits, and after that while a hold or an approval names it. */
 const keepGoneMs = 3_600_000;
 
 const statements = {
@@ -28,6 +28,7 @@ const statements = {
       SELECT id FROM gateways
       WHERE reading > gone_at + $1
         AND NOT EXISTS (SELECT FROM holds WHERE process = id) AND NOT EXISTS (SELECT FROM holds WHERE clock = id)
+        AND NOT EXISTS (SELECT FROM records WHERE kind = 'approval' AND strpos(value, id) > 0)
       FOR UPDATE SKIP LOCKED)`,
   leave: 'UPDATE gateways SET reading = $2, gone_at = $2 WHERE id = $1 AND gone_at IS NULL',
 };

@@ -1,10 +1,14 @@
 import type { Clock } from '../../base/clock.js';
 import { messageOf } from '../../base/error.js';
 import {
+  type HoldPage,
+  type HoldPageFilter,
   type LedgerStore,
   type ListedHold,
   type ListedOnce,
   type ListFilter,
+  type OncePage,
+  type OncePageFilter,
   RolledBack,
   type ScopeChanges,
   type Scoped,
@@ -17,6 +21,7 @@ import type { PostgresAuditLog } from './audit-log.js';
 import { type Connections, commit, type Sql } from './connections.js';
 import type { Heartbeat } from './heartbeat.js';
 import { keyOf } from './keys.js';
+import { holdRowsOf, oncePageOf } from './pages.js';
 import { holdColumns, loadScope, lockScope, writeScope } from './scope-rows.js';
 import type { Signal } from './signal.js';
 import { fromOnceRow, type OnceRow } from './tables.js';
@@ -141,7 +146,19 @@ export class PostgresLedger implements LedgerStore {
 
   async listHolds(listing: ListFilter): Promise<ListedHold[]> {
     const text = listing.unknown ? statements.listUnknownHolds : statements.listHolds;
-    const rows = await this.parts.sql.query<Scoped<HoldRow>>(text, bindings(listing));
+    return this.#listed(await this.parts.sql.query<Scoped<HoldRow>>(text, bindings(listing)));
+  }
+
+  async pageOfHolds(filter: HoldPageFilter): Promise<HoldPage> {
+    const { rows, totals } = await holdRowsOf(this.parts.sql, filter);
+    return { rows: this.#listed(rows), totals };
+  }
+
+  pageOfOnces(filter: OncePageFilter): Promise<OncePage> {
+    return oncePageOf(this.parts.sql, filter);
+  }
+
+  #listed(rows: readonly Scoped<HoldRow>[]): ListedHold[] {
     const { readings } = this.parts.heartbeat.presence();
     const left = ({ clock, deadline, ms }: Timer): number =>
       Math.round(Math.max(0, Math.min(ms, deadline - (readings.get(clock) ?? -Infinity))));

@@ -1,5 +1,6 @@
 import { UserError } from '../../base/error.js';
 import type { Sql } from './connections.js';
+import { sinceInDetails } from './pages.js';
 
 /** Each script takes the format from its index to the next. A released script is never edited. */
 const migrations: readonly string[] = [
@@ -147,6 +148,18 @@ const migrations: readonly string[] = [
   END $$;`,
 ];
 
+/**
+ * This only makes a list faster. It is no part of a format, so that an earlier release still opens the database. On a
+ * large table it would stop every gateway's writes, so there it is left to the operator: see docs/sites.md.
+ */
+const optionalIndexes = `
+  DO $$ BEGIN
+    IF to_regclass('onces_by_time') IS NULL AND pg_relation_size('onces') < 32e6 THEN
+      CREATE INDEX onces_by_time ON onces (${sinceInDetails});
+    END IF;
+  EXCEPTION WHEN insufficient_privilege THEN NULL;
+  END $$`;
+
 interface Found {
   readonly encoding: string;
   readonly schema: boolean;
@@ -178,6 +191,7 @@ export async function prepareSchema(sql: Sql): Promise<string> {
   const { schema, format } = await findSchema(sql);
   if (!schema) await sql.query('CREATE SCHEMA ringlock');
   for (const script of migrations.slice(format)) await sql.query(`${script} UPDATE site SET format = format + 1`);
+  await sql.query(optionalIndexes);
   const { site } = await findSchema(sql);
   await sql.query('COMMIT');
   return site as string;

@@ -1,7 +1,15 @@
 import Sqlite, { type Database, type Transaction } from 'better-sqlite3';
 import type { Loggable } from '../../audit/entry.js';
 import type { Clock } from '../../base/clock.js';
-import type { ListedHold, ListedOnce } from '../../ledger/store.js';
+import type {
+  HoldPage,
+  HoldPageFilter,
+  ListedHold,
+  ListedOnce,
+  OncePage,
+  OncePageFilter,
+  Scoped,
+} from '../../ledger/store.js';
 import {
   emptyHead,
   type Fact,
@@ -20,6 +28,8 @@ import { distinctHolds, fromRow, type HoldRow, toRow } from '../hold-row.js';
 import { causeOf, isDamage } from './database.js';
 import { type LedgerSql, prepare } from './ledger-sql.js';
 import type { Liveness } from './liveness.js';
+import { sqlitePages } from './pages.js';
+import { optionalIndexes } from './schema.js';
 
 const probeMs = 150;
 
@@ -30,6 +40,7 @@ function bindings({ scope, agent, prefix = '', limit }: ListFilter): object {
 /** The ledger in an SQLite file that any number of processes on one machine may share. */
 export class SqliteLedger implements LedgerStore {
   readonly #sql: LedgerSql;
+  readonly #pages: ReturnType<typeof sqlitePages>;
   readonly #transaction: Transaction<(work: () => void) => void>;
   readonly #gone = new Set<string>();
   #probed = -Infinity;
@@ -45,6 +56,7 @@ export class SqliteLedger implements LedgerStore {
   ) {
     const sql = prepare(db);
     this.#sql = sql;
+    this.#pages = sqlitePages(db);
     this.#transaction = db.transaction((work: () => void) => work());
     this.#transaction.immediate(() => {
       if (sql.boot.get() !== liveness.boot) {
@@ -52,6 +64,7 @@ export class SqliteLedger implements LedgerStore {
         sql.setBoot.run(liveness.boot);
       }
       sql.addProcess.run(liveness.process);
+      db.exec(optionalIndexes);
     });
   }
 
@@ -115,19 +128,31 @@ export class SqliteLedger implements LedgerStore {
 
   listHolds(listing: ListFilter): ListedHold[] {
     const statement = listing.unknown ? this.#sql.listUnknownHolds : this.#sql.listHolds;
-    return statement.all({ ...bindings(listing), gone: JSON.stringify([...this.#gone]) }).map((row) => {
-      const hold = fromRow(row);
-      // No gateway may be running to notice that this call's own is gone, and a listing writes nothing.
-      if (hold.state === 'running' && this.#gone.has(hold.process ?? '')) {
-        return { scope: row.scope, ...hold, state: 'unknown', remaining_ms: hold.durations?.unknownHoldMs };
-      }
-      const remaining = hold.timer && Math.max(0, Math.round(hold.timer.deadline - this.clock.now()));
-      return { scope: row.scope, ...hold, remaining_ms: remaining };
-    });
+    const rows = statement.all({ ...bindings(listing), gone: JSON.stringify([...this.#gone]) });
+    return rows.map((row) => this.#listed(row));
   }
 
   listOnces(listing: ListFilter): ListedOnce[] {
     return (listing.unknown ? this.#sql.listUnknownOnces : this.#sql.listOnces).all(bindings(listing));
+  }
+
+  pageOfHolds(filter: HoldPageFilter): HoldPage {
+    const { rows, totals } = this.#pages.holds(filter, this.#gone);
+    return { rows: rows.map((row) => this.#listed(row)), totals };
+  }
+
+  pageOfOnces(filter: OncePageFilter): OncePage {
+    return this.#pages.onces(filter);
+  }
+
+  #listed(row: Scoped<HoldRow>): ListedHold {
+    const hold = fromRow(row);
+    // No gateway may be running to notice that this call's own is gone, and a listing writes nothing.
+    if (hold.state === 'running' && this.#gone.has(hold.process ?? '')) {
+      return { scope: row.scope, ...hold, state: 'unknown', remaining_ms: hold.durations?.unknownHoldMs };
+    }
+    const remaining = hold.timer && Math.max(0, Math.round(hold.timer.deadline - this.clock.now()));
+    return { scope: row.scope, ...hold, remaining_ms: remaining };
   }
 
   #findGone(now: number): void {

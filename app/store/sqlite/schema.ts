@@ -58,3 +58,6 @@ export const migrations: readonly string[] = [
   ) STRICT;
   ${auditSchema}`,
 ];
+
+/** These only make a list faster. They are no part of a format, so that an earlier release still opens the store. */
+export const optionalIndexes = 'CREATE INDEX IF NOT EXISTS onces_by_time ON onces (since)';

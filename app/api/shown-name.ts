@@ -1,0 +1,35 @@
+// From a resource's name as a person saw it, and pasted it, back to the ledger's.
+import { visible } from '../audit/visible.js';
+import type { NameSearch } from '../ledger/store.js';
+import { displayName } from '../rules/names.js';
+
+/** Undoes `visible`. */
+function unspelt(text: string): string {
+  return text.replace(/\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|\\u[\da-f]{4}/g, (spelt) => {
+    const character = JSON.parse(`"${spelt}"`) as string;
+    return visible(character) === spelt ? character : spelt;
+  });
+}
+
+/** A terminal or a browser may compose an accent, or take it apart. */
+function readingsOf(text: string): string[] {
+  const plain = unspelt(text);
+  return [...new Set([text, plain, plain.normalize('NFC'), plain.normalize('NFD')])];
+}
+
+/** `text` is a name, or unless `whole` the start of one: as the ledger has it, or as it is shown. */
+export function searchFor(text: string, whole: boolean): NameSearch {
+  const escaped = readingsOf(text).map((reading) => reading.replaceAll('%', '%25').replaceAll('\0', '%00'));
+  // Verdicts leave out the `*` that begins some of the ledger's names.
+  const rooted = (texts: string[]): string[] => texts.flatMap((each) => [each, `*/${each}`]);
+  return { exact: text.includes('\0') ? [] : rooted([text]), folded: rooted(escaped), whole };
+}
+
+/** Of the rows that a whole name found, those that it fits most closely. */
+export function closest<Row extends { readonly resource: string }>(text: string, rows: readonly Row[]): Row[] {
+  const fits = [
+    ({ resource }: Row) => resource === text,
+    ...readingsOf(text).map((reading) => (row: Row) => displayName(row.resource) === reading),
+  ];
+  return fits.map((fit) => rows.filter(fit)).find(({ length }) => length > 0) ?? [...rows];
+}
