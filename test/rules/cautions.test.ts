@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { expect, onTestFinished, test } from 'vitest';
-import { loadSetup } from '../../app/gateway/setup.js';
+import { loadArbitration, loadSetup } from '../../app/gateway/setup.js';
 import { splitScopes } from '../../app/gateway/split-scopes.js';
 import { listed } from '../import/home.js';
 import { ringlockIn } from '../support/cli.js';
@@ -112,6 +112,14 @@ test('one memory file or one database under two scopes is named, without its add
     'm1 and m2 reach the same memory',
     'd1 and d2 reach the same database',
   ]);
+});
+
+test('local gateways share one scope for all the bundled rules of files', async () => {
+  const names = ['filesystem', 'desktop-commander', 'playwright'];
+  const upstreams = Object.fromEntries(names.map((rules) => [rules, { command: 'x', rules }]));
+  const { config } = await loadSetup(writeConfig(scratch(), { upstreams }));
+  const scopes = [...(await loadArbitration(config, { local: true })).values()].map(({ scope }) => scope);
+  expect(scopes).toEqual(Array(3).fill('filesystem'));
 });
 
 test('local mode says it too, but shares no server', async () => {
