@@ -1,7 +1,9 @@
 // All that a span may say. The names are those of OpenTelemetry's conventions for MCP, or else begin with `ringlock.`.
 // Nothing here comes from arguments or results, which rules out resources' names and errors' messages too.
+// An agent's text goes through `visible`: half a surrogate pair is not UTF-8, and a collector may refuse its whole batch.
 import type { IncomingMessage } from 'node:http';
 import type { Attributes } from '@opentelemetry/api';
+import { visible } from '../audit/visible.js';
 import type { Exchange } from '../downstream/exchange.js';
 import type { HookReport } from '../hooks/report.js';
 import type { Actor, Agent, Answer } from '../protocol/call.js';
@@ -21,10 +23,11 @@ function toolAttributes(tool: string): Attributes {
   return { 'gen_ai.operation.name': 'execute_tool', 'gen_ai.tool.name': tool };
 }
 
-function titleOf(method: string, { name }: JsonObject, more: Attributes): SpanTitle {
+function titleOf(given: string, params: JsonObject, more: Attributes): SpanTitle {
+  const method = visible(given);
+  const name = typeof params.name === 'string' ? visible(params.name) : undefined;
   const attributes = { 'mcp.method.name': method, ...more };
-  if (typeof name !== 'string' || (method !== 'tools/call' && method !== 'prompts/get'))
-    return { name: method, attributes };
+  if (name === undefined || (method !== 'tools/call' && method !== 'prompts/get')) return { name: method, attributes };
   const target = method === 'tools/call' ? toolAttributes(name) : { 'gen_ai.prompt.name': name };
   return { name: `${method} ${name}`, attributes: { ...attributes, ...target } };
 }
@@ -32,7 +35,7 @@ function titleOf(method: string, { name }: JsonObject, more: Attributes): SpanTi
 function callerAttributes(agent: Agent, actor: Actor | undefined, http: IncomingMessage | undefined): Attributes {
   return {
     'ringlock.agent': agent.name,
-    'ringlock.actor': actor?.name,
+    'ringlock.actor': actor && visible(actor.name),
     'network.transport': http ? 'tcp' : 'pipe',
     'network.protocol.name': http && 'http',
     'network.protocol.version': http?.httpVersion,
@@ -44,7 +47,7 @@ function callerAttributes(agent: Agent, actor: Actor | undefined, http: Incoming
 export function requestTitle({ first, requester, actor, modern }: Exchange): SpanTitle {
   const { id, method, params } = first.request;
   return titleOf(method, params, {
-    'jsonrpc.request.id': typeof id === 'string' ? id : stringify(id),
+    'jsonrpc.request.id': typeof id === 'string' ? visible(id) : stringify(id),
     'mcp.protocol.version': modern ? modernVersion : first.session?.version,
     'ringlock.upstream': requester.upstream,
     ...callerAttributes(requester.agent, actor, first.http),
@@ -63,12 +66,13 @@ export function upstreamTitle(method: string, params: JsonObject, upstream: stri
 }
 
 export function hookTitle(report: HookReport, agent: Agent, actor?: Actor, http?: IncomingMessage): SpanTitle {
-  const { step, phase, tool, call, client } = report;
+  const { step, phase, call, client } = report;
+  const tool = visible(report.tool);
   return {
     name: `hook ${step === 'recheck' ? step : phase} ${tool}`,
     attributes: {
       'gen_ai.tool.name': tool,
-      'gen_ai.tool.call.id': call,
+      'gen_ai.tool.call.id': visible(call),
       'ringlock.client': client,
       ...callerAttributes(agent, actor, http),
     },

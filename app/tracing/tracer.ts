@@ -28,12 +28,16 @@ const flushMs = 2000;
 /** Hooked tools whose later events have yet to come. One that is forgotten goes on in a trace of its own. */
 const maxHookedCalls = 10_000;
 
+/** What W3C Trace Context asks to be carried. Each span in the queue keeps its own. */
+const maxTracestateLength = 512;
+
 const propagator = new W3CTraceContextPropagator();
 
 /** The span that a request's `_meta` or headers name. Any other JSON than text is as good as nothing. */
 function contextIn(traceparent: unknown, tracestate: unknown): SpanContext | undefined {
   if (typeof traceparent !== 'string') return undefined;
-  const carrier = { traceparent, tracestate: typeof tracestate === 'string' ? tracestate : undefined };
+  const fits = typeof tracestate === 'string' && tracestate.length <= maxTracestateLength;
+  const carrier = { traceparent, tracestate: fits ? tracestate : undefined };
   return trace.getSpanContext(propagator.extract(ROOT_CONTEXT, carrier, defaultTextMapGetter));
 }
 

@@ -5,7 +5,7 @@ import { createServer as createHttp2Server } from 'node:http2';
 import type { AddressInfo, Socket } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 
 const plain = (attributes: any[] = []): Record<string, any> =>
   Object.fromEntries(attributes.map(({ key, value }) => [key, Object.values(value)[0]]));
@@ -68,5 +68,12 @@ export async function startCollector({ grpc = false } = {}) {
       server.close();
     },
   };
+  return collector;
+}
+
+/** A collector for as long as the running test. */
+export async function collect(options?: { grpc: boolean }) {
+  const collector = await startCollector(options);
+  onTestFinished(collector.stop);
   return collector;
 }

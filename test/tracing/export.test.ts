@@ -1,29 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { shopRules, shopServer, startRinglock } from '../local/machine.js';
-import { puppet, rawClient } from '../relay/support.js';
 import { shop, startGateway } from '../support/gateway.js';
 import { scratch } from '../support/scratch.js';
-import { callerSpan, namesOf } from './caller.js';
-import { startCollector } from './collector.js';
-
-async function collect(options?: { grpc: boolean }) {
-  const collector = await startCollector(options);
-  onTestFinished(collector.stop);
-  return collector;
-}
+import { alarmsOf, callerSpan, namesOf, pay } from './caller.js';
+import { collect } from './collector.js';
 
 /** Nothing leaves before the stop. */
 const onlyAtStop = { OTEL_BSP_SCHEDULE_DELAY: '600000' };
-const alarmsOf = async (gateway): Promise<string> => JSON.stringify((await gateway.api('/health')).alarms);
-
-async function pay(gateway, order = 1) {
-  const { traceId, traceparent } = callerSpan();
-  const { result } = await (await rawClient(gateway, 'a', 'shop')).call('pay', { order }, { traceparent });
-  expect(result.isError).toBeUndefined();
-  return traceId;
-}
 
 /** Which of the SDK's packages a gateway has loaded by its end. The metrics' library loads `api` in any case. */
 async function loadedWith(env: object) {
@@ -71,54 +56,6 @@ test('by default spans go as protobuf to /v1/traces, and are flushed at a stop',
   expect(gateway.log.join()).not.toMatch(/hunter2|tracing/);
 });
 
-test('spans go by gRPC if that is asked for', async () => {
-  const { url, posts } = await collect({ grpc: true });
-  const env = {
-    OTEL_EXPORTER_OTLP_ENDPOINT: new URL(url).host,
-    OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc',
-    OTEL_EXPORTER_OTLP_INSECURE: 'true',
-    no_grpc_proxy: '127.0.0.1',
-  };
-  const gateway = await startGateway({ upstreams: { shop: shop() } }, { env });
-  const traceId = await pay(gateway);
-  await gateway.stop();
-  expect(posts[0].url).toBe('/opentelemetry.proto.collector.trace.v1.TraceService/Export');
-  expect(posts.some(({ body }) => body.includes(traceId, 0, 'hex'))).toBe(true);
-  expect(gateway.log.join()).not.toContain('tracing');
-});
-
-test('the variables for traces, the resource, the sampler and the propagators are heeded', async () => {
-  const collector = await collect();
-  const env = {
-    ...collector.env,
-    OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: `${collector.url}/own`,
-    OTEL_SERVICE_NAME: 'gateway',
-    OTEL_RESOURCE_ATTRIBUTES: 'deployment.environment.name=test,service.name=overruled',
-    OTEL_TRACES_SAMPLER: 'always_on',
-    OTEL_PROPAGATORS: 'none',
-  };
-  const gateway = await startGateway({ upstreams: { puppet: puppet() } }, { env });
-  const { traceId, traceparent } = callerSpan('00');
-  const client = await rawClient(gateway, 'a', 'puppet');
-  const { text } = await client.request('tools/call', { name: 'echo', _meta: { traceparent } });
-  expect(JSON.parse(text).params._meta).toEqual({ traceparent });
-  await gateway.stop();
-  expect(collector.posts[0].url).toBe('/own');
-  const span = collector.spans.find(({ name }) => name === 'tools/call echo');
-  expect(span.traceId).not.toBe(traceId);
-  expect(span.resource).toMatchObject({ 'service.name': 'gateway', 'deployment.environment.name': 'test' });
-});
-
-test('a sampler decides which traces the gateway starts', async () => {
-  const collector = await collect();
-  const env = { ...collector.env, OTEL_TRACES_SAMPLER: 'parentbased_traceidratio', OTEL_TRACES_SAMPLER_ARG: '0' };
-  const gateway = await startGateway({ upstreams: { shop: shop() } }, { env });
-  const traceId = await pay(gateway);
-  await gateway.stop();
-  // Its `initialize` had no parent.
-  expect(new Set(collector.spans.map((span) => span.traceId))).toEqual(new Set([traceId]));
-});
-
 test('a collector that never answers holds up neither a call nor the stop', async () => {
   const collector = await collect();
   collector.status = 'silent';
@@ -141,18 +78,6 @@ test('a collector that turns spans away is an alarm, until it takes some', async
   await expect.poll(alarmsAfterCall).toContain('the collector does not take them: Unauthorized');
   collector.status = 200;
   await expect.poll(alarmsAfterCall).toBe('[]');
-});
-
-test.each([
-  [{ OTEL_EXPORTER_OTLP_ENDPOINT: 'user:hunter2@127.0.0.1:1' }, 'OTEL_EXPORTER_OTLP_ENDPOINT must be an http or https'],
-  [{ OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: 'http' }, 'OTEL_EXPORTER_OTLP_TRACES_PROTOCOL must be one of'],
-  [{ OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc', OTEL_EXPORTER_OTLP_HEADERS: 'key=hunter2%0A' }, 'the exporter cannot use'],
-])('%j is an alarm, and calls go on', async (variables, cause) => {
-  const env = { ...(await collect()).env, ...variables };
-  const gateway = await startGateway({ upstreams: { shop: shop() } }, { env });
-  await pay(gateway);
-  expect(await alarmsOf(gateway)).toContain(cause);
-  expect(gateway.log.join()).not.toContain('hunter2');
 });
 
 test('local mode traces its calls, and flushes when its client leaves', async () => {

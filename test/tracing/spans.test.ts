@@ -146,6 +146,19 @@ test.each([['not a traceparent'], [`00-${'0'.repeat(32)}-${'1'.repeat(16)}-01`],
   },
 );
 
+test("an agent's odd text is spelt out, and its long tracestate is not kept", async () => {
+  const client = await rawClient(gateway, 'a', 'puppet');
+  const { traceId, traceparent } = callerSpan();
+  const _meta = { traceparent, tracestate: `a=1,b=${'2'.repeat(250)},c=${'3'.repeat(255)}` };
+  await client.request('tools/call', { name: 'a\ud800\n', _meta }, { id: '\udc00' });
+  const [request] = await collector.trace(traceId);
+  expect(request).toMatchObject({
+    name: 'tools/call a\\ud800\\u000a',
+    attributes: { 'jsonrpc.request.id': '\\udc00' },
+  });
+  expect(request).not.toHaveProperty('traceState');
+});
+
 test('a trace that its caller leaves out is passed on as such, and reaches neither collector nor log', async () => {
   const { traceId, traceparent } = callerSpan('00');
   const echo = await rawClient(gateway, 'a', 'puppet');
