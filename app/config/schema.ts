@@ -7,7 +7,7 @@ import { ledgerShape } from '../ledger/settings.js';
 import { upstreamPolicyShape } from '../policy/settings.js';
 import { limitsSettings } from '../protocol/limits.js';
 import { oidcSettings, operatorSignInSettings } from '../signin/settings.js';
-import { storeShape } from '../store/settings.js';
+import { postgresUrl, storeShape } from '../store/settings.js';
 import { authoritySetting, checkUpstream, upstreamName, upstreamShape } from '../upstream/settings.js';
 import { verifierSettings } from '../verifier/settings.js';
 import { notifySettings } from './notify.js';
@@ -53,6 +53,7 @@ export function configSchema(baseDir: string) {
       rules: z.string().min(1).transform(withHome).optional(),
       root: homePath.optional(),
       scope: z.string().min(1).max(128).optional(),
+      database: postgresUrl().optional(),
       recheck: z.boolean().optional(),
       require_read: z.boolean().optional(),
       on_stale: z.enum(['refuse', 'explain', 'merge']).optional(),

@@ -16,7 +16,7 @@ import { fileResource, isWithin } from '../rules/file-path.js';
 import { displayName } from '../rules/names.js';
 import type { Upstreams } from '../upstream/upstreams.js';
 import { mayRead, mayWrite } from './access.js';
-import { authorOf } from './answers.js';
+import { authorOf, inQuotes } from './answers.js';
 import type { CallPath, OwnTool, ScopedRules } from './call-path.js';
 
 const noteLength = 300;
@@ -54,9 +54,7 @@ interface Reserving {
   readonly names: Set<ResourceName>;
 }
 
-/** JSON leaves these line breaks as they are, and what follows one could pass for the gateway's own line. */
-const onOneLine = (text: string): string => JSON.stringify(text).replace(/[\u0085\u2028\u2029]/g, '\\n');
-const quotedName = (name: ResourceName): string => onOneLine(displayName(name));
+const quotedName = (name: ResourceName): string => inQuotes(displayName(name));
 const seconds = (ms: number): number => Math.ceil(ms / 1000);
 
 function said(lines: readonly string[]): Reply {
@@ -73,7 +71,7 @@ function isReservationOf(hold: ListedHold, claimant: Claimant): boolean {
 
 function doing({ state, reservation, remaining_ms = 0 }: ListedHold): string {
   const left = `${seconds(remaining_ms)} s left`;
-  if (reservation) return `reserved, ${left}${reservation.note ? `, its note: ${onOneLine(reservation.note)}` : ''}`;
+  if (reservation) return `reserved, ${left}${reservation.note ? `, its note: ${inQuotes(reservation.note)}` : ''}`;
   if (state === 'turn') return `redoing a write, ${left}`;
   if (state === 'unknown') return 'a write whose outcome is unknown';
   return state === 'running' ? 'writing now' : 'held until its work ends';

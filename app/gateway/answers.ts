@@ -9,6 +9,13 @@ import type { Verdict } from '../protocol/verdict.js';
 import { displayName } from '../rules/names.js';
 import type { Shown } from './conflict.js';
 
+/** JSON leaves these line breaks as they are, and what follows one could pass for the gateway's own line. */
+export function onOneLine(json: string): string {
+  return json.replace(/[\u0085\u2028\u2029]/g, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+export const inQuotes = (text: string | number | undefined): string => onOneLine(JSON.stringify(text ?? ''));
+
 function failure(lines: readonly (string | undefined)[]): Answered {
   const text = lines.filter((line) => line !== undefined).join('\n');
   return { kind: 'result', bytes: Buffer.from(JSON.stringify({ content: [{ type: 'text', text }], isError: true })) };
@@ -38,7 +45,7 @@ export function lostStateAdvice(upstream: string, cause: string): string {
 function holderOf({ reason, holder, holderActor, hold }: Denial, agent: string): string {
   // A `once` and an unknown outcome are the whole agent's, and may be the caller's own.
   const isSibling = holder === agent && hold !== 'once' && reason !== 'unknown';
-  if (!isSibling) return `agent ${JSON.stringify(holder)}`;
+  if (!isSibling) return `agent ${inQuotes(holder)}`;
   return `another session or sub-agent of ${authorOf({ agent, actor: holderActor })}`;
 }
 
@@ -65,7 +72,7 @@ export function explanation(
   change: Shown,
   reader: string | undefined,
 ): string {
-  const name = JSON.stringify(resource);
+  const name = inQuotes(resource);
   if (change.text === '' && change.kind === 'diff') {
     return `${name} was written after you read it, but is as you knew it again. Send your write again.${turnAdvice(denial)}`;
   }
@@ -83,18 +90,17 @@ export function explanation(
 
 /** Follows the result of a merged write. */
 export function mergeNote(resource: string, change: Shown | undefined): string {
-  const opening = `Note from Ringlock: ${JSON.stringify(resource)} had changed since you read it, and your write was merged with that.`;
+  const opening = `Note from Ringlock: ${inQuotes(resource)} had changed since you read it, and your write was merged with that.`;
   if (!change) return `${opening} Read it again before you next change it.`;
   return `${opening} Keep it in your next write. ${shown(change)}`;
 }
 
 const noticedNames = 10;
+const alsoNamed = 50;
 
 /** Follows a write's result, if other things that its actor has read have changed. */
 export function outdatedNotice(views: readonly (Author & { readonly name: string })[]): string {
-  const named = views
-    .slice(0, noticedNames)
-    .map((view) => `${JSON.stringify(displayName(view.name))} by ${authorOf(view)}`);
+  const named = views.slice(0, noticedNames).map((view) => `${inQuotes(displayName(view.name))} by ${authorOf(view)}`);
   const more = views.length > noticedNames ? `, and ${views.length - noticedNames} more (see ringlock_status)` : '';
   return `Note from Ringlock: changed since you read it: ${named.join(', ')}${more}. If your work depends on it, read it again.`;
 }
@@ -155,12 +161,33 @@ function heldAdvice(denial: Denial, name: string, holder: string, read: string, 
   }
 }
 
-/** For a denied claim of `agent`. `resource` is its name for people, and `readers` the tools or calls that show it. */
+/** What shows a denial's resources: exact calls, all of which are needed, or else any one of some tools. */
+export interface Readers {
+  readonly calls?: readonly string[] | undefined;
+  readonly tools: readonly string[];
+}
+
+function reading({ calls, tools }: Readers): string {
+  const ways = calls?.length === 1 ? calls : tools.slice(0, 3);
+  return `read its current state${ways.length > 0 ? ` (with ${ways.join(' or ')})` : ''}`;
+}
+
+function redoing({ also = [] }: Denial, readers: Readers): string {
+  const named = also.slice(0, alsoNamed).map((name) => inQuotes(displayName(name)));
+  const more = also.length > alsoNamed ? `, and ${also.length - alsoNamed} more` : '';
+  const opening = `${also.length > 0 ? `Also out of date: ${named.join(', ')}${more}.\n` : ''}Do not resend this call as it is.`;
+  const { calls = [] } = readers;
+  if (calls.length < 2)
+    return `${opening} First ${reading(readers)}, redo your change on top of what you find, then write.`;
+  return `${opening} First make each of these calls:\n${calls.join('\n')}\nRedo your change on top of what you find, then write.`;
+}
+
+/** For a denied claim of `agent`. `resource` is its name for people. */
 export function denialAdvice(
   denial: Denial,
   agent: string,
   resource: string,
-  readers: readonly string[],
+  readers: Readers,
   mayReserve = false,
 ): string {
   return causeAndRemedy(denial, agent, resource, readers, mayReserve) + turnAdvice(denial);
@@ -170,13 +197,12 @@ function causeAndRemedy(
   denial: Denial,
   agent: string,
   resource: string,
-  readers: readonly string[],
+  readers: Readers,
   mayReserve: boolean,
 ): string {
-  const name = JSON.stringify(resource);
+  const name = inQuotes(resource);
   const holder = holderOf(denial, agent);
-  const read = `read its current state${readers.length > 0 ? ` (with ${readers.slice(0, 3).join(' or ')})` : ''}`;
-  const redo = `Do not resend this call as it is. First ${read}, redo your change on top of what you find, then write.`;
+  const [read, redo] = [reading(readers), redoing(denial, readers)];
 
   switch (denial.reason) {
     case 'held':
@@ -195,7 +221,7 @@ function causeAndRemedy(
       return denial.hold === 'once'
         ? `${name} can be done only once, and ${holder} has already done it.\n` +
             'Do not try again, with these or other arguments. Check the result, and tell the user if it is not what they need.'
-        : `Version ${JSON.stringify(denial.version)} of ${name} is no longer the current one.\n${redo} Use the new version.`;
+        : `Version ${inQuotes(denial.version)} of ${name} is no longer the current one.\n${redo} Use the new version.`;
     case 'unknown':
       return (
         `A call on ${name} by ${holder} got no answer, so nobody knows yet whether it took effect.\n` +
@@ -209,20 +235,20 @@ function causeAndRemedy(
 }
 
 export function authorOf({ agent, actor }: Author): string {
-  return `agent ${JSON.stringify(agent)}${actor === undefined ? '' : ` (actor ${JSON.stringify(actor)})`}`;
+  return `agent ${inQuotes(agent)}${actor === undefined ? '' : ` (actor ${inQuotes(actor)})`}`;
 }
 
 /** For a hooked tool that wrote after its lease had ended, and after `other` had written. */
 export function lateWriteWarning(resource: string, other: Author): string {
   return (
-    `WARNING from Ringlock: your write to ${JSON.stringify(resource)} came after its hold had ended, and ` +
+    `WARNING from Ringlock: your write to ${inQuotes(resource)} came after its hold had ended, and ` +
     `${authorOf(other)} wrote it meanwhile. You may have erased that change. Read the file, and tell the user.`
   );
 }
 
 export function overwrittenWarning(resource: string, late: Author): string {
   return (
-    `WARNING from Ringlock: ${authorOf(late)} wrote ${JSON.stringify(resource)} after its hold had ended, and ` +
+    `WARNING from Ringlock: ${authorOf(late)} wrote ${inQuotes(resource)} after its hold had ended, and ` +
     'may have erased your change. Read the file, and redo whatever is missing.'
   );
 }

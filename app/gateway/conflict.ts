@@ -6,10 +6,9 @@ import type { Differ } from '../merge/differ.js';
 import type { Guard } from '../policy/guard.js';
 import type { ToolCall } from '../protocol/call.js';
 import { digestOf } from '../protocol/digest.js';
-import { type JsonObject, stringify } from '../protocol/json.js';
-import { ResourceCalls } from '../rules/calls.js';
+import type { JsonObject } from '../protocol/json.js';
 import type { Plan } from '../rules/rulebook.js';
-import { contentOf, readFor } from '../rules/snapshots.js';
+import { contentOf } from '../rules/snapshots.js';
 import type { ScopedRules } from './call-path.js';
 import type { ContentCache } from './content-cache.js';
 import { lookUpstream } from './recheck.js';
@@ -167,24 +166,6 @@ export class Conflict {
     const change = await this.#change(base, present);
     const told = { earlier: frozen(seen.number, known), present: digest, refused: sent };
     return change && { change, number, digest, told };
-  }
-
-  /** The call that gives a view of the resource, as an agent would write it. */
-  async readingCall(plan: Plan, resource: ResourceName): Promise<string | undefined> {
-    const [rule] = plan.claimedBy;
-    try {
-      const tools = await this.call.server.tools();
-      const has = (name: string): boolean => tools.some((tool) => tool.name === name);
-      const read = rule && resource === plan.wants[0]?.name ? readFor(rule, this.call.arguments, has) : undefined;
-      if (read) return `${read.tool} ${read.arguments}`;
-      // What is moved may be a folder, which another tool shows.
-      if (plan.move) return undefined;
-      const { value } = await new ResourceCalls(this.upstream.rules, this.call).reads(resource).next();
-      return value && `${value.tool} ${stringify(value.arguments)}`;
-    } catch {
-      // The upstream is down, and the refusal names its reading tools as the rules have them.
-      return undefined;
-    }
   }
 
   /** The merged call, if it claims what the agent's own did and the policy lets it pass. */

@@ -17,6 +17,7 @@ import { Upstreams } from '../upstream/upstreams.js';
 import { openStorage, type Storage } from '../worker/storage.js';
 import { AgentTools } from './agent-tools.js';
 import { type CallConfig, CallPath, type OwnTool, type ScopedRules } from './call-path.js';
+import { Catalogues } from './catalogues.js';
 import { cautionsOn, cautionText } from './cautions.js';
 import { ContentCache } from './content-cache.js';
 import type { BeforeForward, Events } from './events.js';
@@ -45,6 +46,7 @@ export class Gateway {
   readonly #record: Recorder;
   readonly #differ = threadDiffer();
   readonly #agentTools: AgentTools;
+  readonly #catalogues: Catalogues;
   #contents: ContentCache | undefined;
   readonly #inspect = watchTools((link) => this.calls.config.guard.inspect(link.name, link, link.agent));
   /** The warnings that have been given of each upstream, and the tools that they took in. */
@@ -84,6 +86,8 @@ export class Gateway {
     const { log, local, events, beforeForward } = options;
     const { limits, launcher, upstreams } = setup.config;
     const { ledger, records, counts } = storage;
+    this.#catalogues = new Catalogues(this.alarms, ledger);
+    this.#catalogues.watch(setup.upstreams);
     this.#record = (entry) => {
       events.emit('logged', entry);
       return ledger.auditWriter.note(entry);
@@ -132,6 +136,7 @@ export class Gateway {
   reload(setup: Setup): Promise<void> {
     this.calls.config = this.#callConfig(setup);
     this.setup = setup;
+    this.#catalogues.watch(setup.upstreams);
     this.actors.enabled = setup.config.actors;
     this.upstreams.configure(setup.config.upstreams);
     for (const upstream of setup.upstreams.keys()) this.options.events.emit('listChanged', upstream);
@@ -152,6 +157,7 @@ export class Gateway {
 
   async close(): Promise<void> {
     await this.settle();
+    this.#catalogues.watch(new Map());
     await Promise.all([this.storage.close(), this.#differ.close(), this.tracer?.close()]);
   }
 
@@ -213,7 +219,7 @@ export class Gateway {
       if (onStale === 'merge' && !consume.some(({ content, read }) => content && read)) {
         log.warn({ upstream }, 'on_stale: merge works as explain, since no consume rule has "content" and "read"');
       }
-      if (config.upstreams[upstream]?.recheck && !observe.some(({ stable }) => stable)) {
+      if (config.upstreams[upstream]?.recheck && !observe.some(({ stable }) => stable) && !rules.database?.hasUrl) {
         log.warn({ upstream }, 'recheck has no effect, since no observe rule is "stable"');
       }
     }

@@ -66,7 +66,7 @@ export class Naming {
   #plan(): Plan | Promise<Plan> {
     const { rules, scope } = this.upstream;
     if (rules.hasPaths) this.lookedUpAt = this.options.ledger.newest(scope);
-    return rules.plan(this.call);
+    return rules.plan(this.call, (key) => this.options.ledger.views.has(this.call, scope, key));
   }
 
   /** Granted calls have a queue of their own, so that no hold is kept waiting by a long read of its agent's. */

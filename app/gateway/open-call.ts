@@ -19,7 +19,7 @@ import {
 } from '../ledger/commands.js';
 import type { Basis } from '../ledger/ledger.js';
 import type { ResourceName, Want } from '../ledger/resource.js';
-import type { Seen, Snapshot, Telling } from '../ledger/views.js';
+import type { QueryResult, Seen, Snapshot, Telling } from '../ledger/views.js';
 import type { Answer, Answered, CallSource, Permit, Reply, ToolCall } from '../protocol/call.js';
 import { resultOf } from '../protocol/rpc.js';
 import type { Verdict } from '../protocol/verdict.js';
@@ -34,7 +34,9 @@ import type { ResourceDecision } from './events.js';
 import { Naming, namesIn } from './naming.js';
 import { type Look, lookUpstream, Recheck } from './recheck.js';
 import { wasRejected } from './rejection.js';
+import { readingCalls } from './remedy.js';
 import { hasLeft, Repeat } from './repeats.js';
+import { noteWrite, queryResultOf, SecondLook } from './second-look.js';
 import { Verdicts } from './verdicts.js';
 
 /** What differs for a tool that its client runs, and that a hook reports. */
@@ -73,6 +75,8 @@ export class OpenCall {
   /** For each want, the view that its claim was judged by. */
   #seen: readonly (Seen | undefined)[] = [];
   #told: Telling | undefined;
+  #result: QueryResult | undefined;
+  #secondLook: SecondLook | undefined;
   #asAgentAfter: Claimant['asAgentAfter'];
   #recheck: Recheck | undefined;
   #conflictState: Conflict | undefined;
@@ -108,6 +112,7 @@ export class OpenCall {
     const views = plan.views?.(answer) ?? [];
     const trusted = views.length === 0 || !plan.detours || (await this.naming.linksStayed(plan, this.#sent));
     if (trusted) this.#see(plan, views);
+    if (plan.isRepeatable && this.upstream.recheck) this.#result = queryResultOf(this.call, answer, views);
     const keep = this.#keep;
     if ((this.upstream.recheck || keep) && views.length > 0)
       this.#snapshots = snapshotsOf(plan, answer, this.call, keep);
@@ -126,7 +131,12 @@ export class OpenCall {
         await this.#conflict.compare(plan, basis.seen[0]);
         basis = this.#basisOf(plan);
       }
-      mayMerge = this.upstream.onStale === 'merge' && this.#conflict.mayMerge(plan);
+      if (basis.parts)
+        (this.#secondLook ??= new SecondLook(this.options.ledger, this.config.guard, this.upstream, this.call)).note(
+          plan,
+          basis,
+        );
+      mayMerge = this.#secondLook?.isPossible || (this.upstream.onStale === 'merge' && this.#conflict.mayMerge(plan));
       decision = await this.#askLedger(plan, this.#judged(plan, basis), { mayMerge });
     } catch (error) {
       return { reply: await this.verdicts.unavailable(`its store has failed (${messageOf(error)})`) };
@@ -137,6 +147,7 @@ export class OpenCall {
         return { reply: await this.verdicts.unavailable('its wait in the queue was cut short') };
       case 'deny': {
         const denial = decision;
+        if (await this.#secondLook?.clears(denial)) return this.#again(plan);
         return this.#refuseOrMerge(plan, denial, () => {
           this.verdicts.report([{ ...this.verdicts.decisionOn(plan, denial), denial }]);
           return mayMerge && denial.reason === 'stale'
@@ -224,6 +235,7 @@ export class OpenCall {
     };
 
     this.#unsettled = { wants: plan.wants, outcome: 'unknown' };
+    this.#noteWrite(1);
     const source = this.#aboutToSend(plan);
     return new Promise((resolve) => {
       const cancel = clock.after(callLimitMs, () => {
@@ -259,6 +271,7 @@ export class OpenCall {
     const given = (note && withText(answer, note)) ?? answer;
     const unheard = outcome === 'not_applied' ? undefined : this.#repeat.keep(this.#info, plan, given);
     const moved = await this.#record(plan.wants, outcome, answer, undefined, { unheard });
+    this.#noteWrite(0);
     if (moved && 'number' in moved && plan.move) {
       const move = { ...plan.move, ...moved, mark: this.#mark, snapshot: carried };
       this.options.ledger.moves.note(this.call, this.upstream.scope, move);
@@ -305,7 +318,7 @@ export class OpenCall {
     }
     for (const { name, version, exact } of this.#views) {
       for (const each of exact)
-        ledger.views.note(this.call, scope, each, this.#sent, this.#snapshots?.get(name), this.#told);
+        ledger.views.note(this.call, scope, each, this.#sent, this.#snapshots?.get(name), this.#told, this.#result);
       if (version !== undefined) ledger.run({ type: 'revive', scope, name, version, sent: this.#sent }).catch(ignore);
     }
   }
@@ -350,8 +363,8 @@ export class OpenCall {
     return this.upstream.turnMs === undefined ? undefined : this.config.contents.keep;
   }
 
-  #basisOf({ wants, exactNames }: Plan): Basis {
-    return this.options.ledger.basisOf(this.#mark, this.call, this.upstream.scope, wants, exactNames);
+  #basisOf({ wants, exactNames, readSets }: Plan): Basis {
+    return this.options.ledger.basisOf(this.#mark, this.call, this.upstream.scope, wants, exactNames, readSets);
   }
 
   /** Another upstream of the scope may have told the actor of a change, whatever this one's `on_stale` is. */
@@ -367,19 +380,21 @@ export class OpenCall {
     certify: () => string | Promise<string | undefined>,
   ): Promise<Stopped> {
     if (denial.turnMs !== undefined) this.shared.givenTurns.note({ ...this.#info, asAgentAfter: this.#asAgentAfter });
-    const isOutdated = denial.reason === 'stale' || (denial.reason === 'spent' && denial.hold !== 'once');
-    if (!isOutdated || this.upstream.turnMs === undefined || this.hooked)
-      return { reply: this.verdicts.denied(denial, await certify()) };
-
-    const resolved = denial.reason === 'stale' ? await this.#conflict.resolve(plan, denial.resource) : undefined;
+    const mayResolve = denial.reason === 'stale' && this.upstream.turnMs !== undefined && !this.hooked;
+    const resolved = mayResolve ? await this.#conflict.resolve(plan, denial.resource) : undefined;
     if (resolved === 'merged') return this.#again(plan);
-    const [certificate, reader] = await Promise.all([certify(), this.#conflict.readingCall(plan, denial.resource)]);
+    const { clock } = this.options;
+    const remedy = { clock, guard: this.config.guard, rules: this.upstream.rules, call: this.call, plan };
+    const [certificate, readers] = await Promise.all([
+      certify(),
+      this.hooked ? undefined : readingCalls(remedy, denial),
+    ]);
     if (resolved) {
       this.#sent = resolved.number;
       this.#see(plan, [{ name: denial.resource }]);
       this.#tell(denial.resource, resolved);
     }
-    return { reply: this.verdicts.denied(denial, certificate, reader, resolved?.change) };
+    return { reply: this.verdicts.denied(denial, certificate, readers, resolved?.change) };
   }
 
   #tell(name: ResourceName, { digest, told }: ToldView): void {
@@ -419,7 +434,7 @@ export class OpenCall {
   }
 
   #see(plan: Plan, views: readonly View[]): void {
-    this.#views = views.map((view) => ({ ...view, exact: plan.exactNames(view.name) }));
+    this.#views = views.map((view) => ({ ...view, exact: view.keys ?? plan.exactNames(view.name) }));
   }
 
   async #askLedger(plan: Plan, basis: Basis, asking: Asking): Promise<Exclude<Decision, Question>> {
@@ -442,7 +457,7 @@ export class OpenCall {
     const { turnMs } = this.upstream;
     // The fields are spelt out because every write comes here, and a spread is several times slower.
     const { call, scope, agent, actor, upstream, tool, arrived, argumentsDigest, traceId } = this.#info;
-    const { seen, observed, former, asAgentAfter } = basis;
+    const { seen, observed, former, asAgentAfter, guards } = basis;
     this.#seen = seen;
     this.#asAgentAfter = asAgentAfter;
     return {
@@ -461,6 +476,7 @@ export class OpenCall {
       observed,
       former,
       asAgentAfter,
+      guards,
       waitMs: waitSeconds * 1000,
       lease: this.hooked?.lease,
       anySession: this.hooked?.anySession,
@@ -506,6 +522,13 @@ export class OpenCall {
     if (approved > 0) await this.#record(wants.slice(0, approved), 'not_applied', undefined, why);
     await this.#record(wants.slice(approved), 'withdrawn', undefined, why);
     return { reply: this.verdicts.denied(denial, certificate) };
+  }
+
+  /** `ahead`: how far its change is, at least, beyond the newest. */
+  #noteWrite(ahead: number): void {
+    const { ledger } = this.options;
+    const { rules, scope } = this.upstream;
+    if (rules.database?.hasUrl) noteWrite(ledger, this.call, scope, ledger.newest(scope) + ahead);
   }
 
   /** Gives the agent's request as the upstream is to get it. */

@@ -47,14 +47,17 @@ export class Recheck {
 
   /** Gives a denial if the write must not go on. */
   async before({ parts, measurement }: Grant): Promise<Denial | undefined> {
+    let denial: Denial | undefined;
     for (const [at, want] of this.options.wants.entries()) {
       // Past the first, a want that changes nothing only keeps a link in place.
       if (at > 0 && !want.changes) continue;
       const { version, changedAbove } = parts[at] as GrantPart;
       const cause = await this.#check(want, this.options.seen[at], changedAbove);
-      if (cause) return { kind: 'deny', resource: want.name, version, measurement, ...cause };
+      if (!denial && cause) denial = { kind: 'deny', resource: want.name, version, measurement, ...cause };
+      else if (denial && cause?.reason === 'stale') denial = { ...denial, also: [...(denial.also ?? []), want.name] };
+      if (cause?.reason === 'unavailable') break;
     }
-    return undefined;
+    return denial;
   }
 
   /**
@@ -158,6 +161,6 @@ export function lookUpstream(call: ToolCall, plan: Plan, rules: Rulebook, guard:
   return (name, snapshot) => look(name, snapshot).catch((error: unknown) => ({ failure: messageOf(error) }));
 }
 
-function callOf({ tool, arguments: text }: RepeatableRead): Pick<ToolCall, 'tool' | 'arguments'> {
+export function callOf({ tool, arguments: text }: RepeatableRead): Pick<ToolCall, 'tool' | 'arguments'> {
   return { tool, arguments: parseExact(Buffer.from(text), anyNesting) as JsonObject };
 }

@@ -1,3 +1,4 @@
+import { UserError } from '../base/error.js';
 import { loadConfig } from '../config/load.js';
 import type { Config } from '../config/schema.js';
 import { loadPolicy, type Policy } from '../policy/policy.js';
@@ -17,10 +18,21 @@ export interface Setup {
 export async function loadArbitration(config: Config, { local = false } = {}): Promise<Setup['upstreams']> {
   const arbitrated = new Map<string, ScopedRules>();
   for (const [name, settings] of Object.entries(config.upstreams)) {
-    const { rules: source, root, scope, isolation, recheck, require_read, on_stale = 'refuse', turn = 60 } = settings;
+    const {
+      rules: source,
+      root,
+      scope,
+      database,
+      isolation,
+      recheck,
+      require_read,
+      on_stale = 'refuse',
+      turn = 60,
+    } = settings;
     const clientRoots = local || isolation !== 'shared';
     const cwdOf = settings.url ? undefined : (agent?: string) => effective(settings, agent).cwd ?? '.';
-    const options = { baseDir: config.baseDir, root, agentRoots: agentRootsOf(settings), cwdOf, clientRoots };
+    const options = { baseDir: config.baseDir, root, agentRoots: agentRootsOf(settings), cwdOf, clientRoots, database };
+    if (source === undefined && database) throw new UserError(`upstreams.${name}.database needs rules that read SQL`);
     const rules = source === undefined ? noRules : await loadRules(source, options);
     arbitrated.set(name, {
       rules,

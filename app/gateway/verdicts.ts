@@ -122,7 +122,7 @@ export class Verdicts {
     };
   }
 
-  denied(denial: Denial, certificate: string | undefined, reader?: string, change?: Shown): Reply {
+  denied(denial: Denial, certificate: string | undefined, calls?: readonly string[], change?: Shown): Reply {
     const { reason, version, holder, holderActor: holder_actor, measurement } = denial;
     const { agent, actor } = this.info;
     const outside = denial.outside && true;
@@ -140,14 +140,13 @@ export class Verdicts {
       certificate,
       measurement,
     };
-    const exact = reader ?? this.reader;
-    const readers = exact === undefined ? this.upstream.rules.readers(denial.resource) : [exact];
+    const tools = this.reader === undefined ? this.upstream.rules.readers(denial.resource) : [this.reader];
     // Another gateway of the ledger may have the tool where this one has not.
     const { agentTools, guard } = this.config;
     const mayReserve = denial.hold === 'reserved' && agentTools && guard.offers(this.call, 'ringlock_reserve');
     const advice = change
-      ? explanation(denial, agent, resource, change, reader)
-      : denialAdvice(denial, agent, resource, readers, mayReserve);
+      ? explanation(denial, agent, resource, change, calls?.[0])
+      : denialAdvice(denial, agent, resource, { tools, calls }, mayReserve);
     return { answer: refusal(verdict, advice), verdict };
   }
 

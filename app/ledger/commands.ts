@@ -65,12 +65,14 @@ export interface Claim extends CallInfo, Claimant {
   readonly observed: readonly number[];
   /** For each want, where it was, if the claimant has moved it. */
   readonly former?: readonly (Former | undefined)[] | undefined;
+  /** For each want, the index of another that the call compares first. Once that has changed, the call does nothing. */
+  readonly guards?: readonly (number | undefined)[] | undefined;
   readonly waitMs: number;
   /** Set where a stale write gets a turn, and a waiter whose time is up keeps its place. */
   readonly turnMs?: number | undefined;
   /** Set where the actor may have turns or reservations on other names, which its write ends or renews. */
   readonly loadsOwn?: boolean | undefined;
-  /** If it is stale its gateway will try a merge, so the refusal is not logged, and may never be given. */
+  /** If it is stale its gateway will try a merge or a second look, so the refusal is not logged, and may never be given. */
   readonly mayMerge?: boolean | undefined;
   /** Of the merged arguments, if those are what it will forward. */
   readonly forwardedDigest?: string | undefined;
@@ -225,6 +227,13 @@ export interface Latest {
   readonly names: readonly ResourceName[];
 }
 
+/** Counts these trees as changed, by nobody. */
+export interface Outdate {
+  readonly type: 'outdate';
+  readonly scope: string;
+  readonly names: readonly ResourceName[];
+}
+
 export interface Operate {
   readonly type: 'operate';
   readonly scope: string;
@@ -275,6 +284,7 @@ export type Command =
   | Stream
   | Revive
   | Latest
+  | Outdate
   | Operate
   | Adopt
   | Prune
@@ -335,6 +345,8 @@ export interface DenialCause {
   readonly keepsPlace?: boolean | undefined;
   readonly detail?: string | undefined;
   readonly disclosed?: string | undefined;
+  /** The claim's other resources that are out of date too. */
+  readonly also?: readonly ResourceName[] | undefined;
   /** What a stale write would have replaced came from around the gateway: a change, or something never read. */
   readonly outside?: 'changed' | 'unread' | undefined;
 }
@@ -383,6 +395,7 @@ export interface Results {
   stream: null;
   revive: null;
   latest: { readonly number: number };
+  outdate: null;
   /** The certificate, or why there was nothing to do. */
   operate: { readonly certificate: string } | { readonly problem: string };
   adopt: null;

@@ -19,6 +19,7 @@ import type {
 } from './commands.js';
 import { StoreUnavailable } from './commands.js';
 import { type Known, Moves } from './moves.js';
+import { type Needs, type PartViews, viewsOfParts } from './parts.js';
 import type { ResourceName, Want } from './resource.js';
 import type {
   HoldPage,
@@ -55,7 +56,9 @@ export interface LedgerOptions {
   readonly peek?: ((scope: string) => number) | undefined;
 }
 
-export interface Basis extends Pick<Claim, 'observed' | 'former' | 'asAgentAfter'> {
+export interface Basis extends Pick<Claim, 'observed' | 'former' | 'asAgentAfter' | 'guards'> {
+  /** For each want that has `Needs`. */
+  readonly parts?: readonly (PartViews | undefined)[] | undefined;
   /** For each want, the view that it is judged by. */
   readonly seen: readonly (Seen | undefined)[];
 }
@@ -125,12 +128,26 @@ export class Ledger {
     scope: string,
     wants: readonly Want[],
     exactNames = (name: ResourceName): readonly ResourceName[] => [name],
+    needs?: ReadonlyMap<ResourceName, Needs>,
   ): Basis {
     const seen: (Seen | undefined)[] = [];
     const observed: number[] = [];
     let former: (Former | undefined)[] | undefined;
     let asAgentAfter: (number | undefined)[] | undefined;
+    let parts: (PartViews | undefined)[] | undefined;
+    let guards: (number | undefined)[] | undefined;
     for (const [at, { name, check }] of wants.entries()) {
+      const needed = needs?.get(name);
+      if (needed) {
+        const shown = viewsOfParts(this.views, mark, viewer, scope, needed.parts);
+        if (shown.isAsAgent)
+          (asAgentAfter ??= [])[at] = shown.views.every(Boolean) ? 0 : (this.#atStart?.get(scope) ?? 0);
+        if (needed.guard) (guards ??= [])[at] = wants.findIndex((want) => want.name === needed.guard);
+        (parts ??= [])[at] = shown;
+        seen[at] = undefined;
+        observed[at] = shown.number;
+        continue;
+      }
       const exact = exactNames(name);
       const knownTo = (who: string): Known =>
         // Files that share a name have a view each, and the oldest counts.
@@ -151,7 +168,7 @@ export class Ledger {
       const was = check !== 'none' && exact.length === 1 && this.moves.former(mark, who, scope, exact[0] ?? name, name);
       if (was) (former ??= [])[at] = was;
     }
-    return { seen, observed, former, asAgentAfter };
+    return { seen, observed, former, asAgentAfter, parts, guards };
   }
 
   /** `onCancel` is given the way to leave the queue. A claim that is already granted stays so. */

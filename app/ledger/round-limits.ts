@@ -57,6 +57,7 @@ export function costOf(body: Command | AppendLog): RoundCost {
       return costOfNames(namesOf(body.wants));
     case 'complete':
     case 'latest':
+    case 'outdate':
       return costOfNames(body.names);
     case 'revive':
     case 'operate':

@@ -22,6 +22,16 @@ export interface Snapshot {
   read: RepeatableRead | undefined;
 }
 
+/** A query's whole result, which all the views that it gave share. */
+export interface QueryResult {
+  readonly digest: string;
+  readonly read: RepeatableRead;
+  /** Each view's share of its size. */
+  readonly bytes: number;
+  /** The number of the newest change after which the query was found to give the same. */
+  confirmed: number;
+}
+
 /** One view, as it is kept. */
 export interface Seen {
   /** The number of the scope's newest change when the read was sent. */
@@ -35,6 +45,7 @@ export interface Seen {
    */
   text?: string | undefined;
   readonly told?: Telling | undefined;
+  readonly result?: QueryResult | undefined;
 }
 
 /** For a view that came with a refusal or a merge, and that its actor may have ignored. */
@@ -70,7 +81,9 @@ export const keyOf = (who: string, scope: string, name: ResourceName): string =>
   `${who.length} ${scope.length} ${who}${scope}${name}`;
 
 const sizeOf = (seen: Seen | undefined): number =>
-  seen?.snapshot ? overheadBytes * (seen.told ? 3 : 1) + (seen.snapshot.read?.arguments.length ?? 0) : 0;
+  seen?.snapshot
+    ? overheadBytes * (seen.told ? 3 : 1) + (seen.snapshot.read?.arguments.length ?? 0)
+    : (seen?.result?.bytes ?? 0);
 
 /**
  * What each actor has read, in this process's memory. It is the only record of an actor that the process keeps, so it
@@ -93,10 +106,18 @@ export class Views {
     return this.#answered;
   }
 
-  note(viewer: Viewer, scope: string, name: ResourceName, number: number, snapshot?: Snapshot, told?: Telling): void {
+  note(
+    viewer: Viewer,
+    scope: string,
+    name: ResourceName,
+    number: number,
+    snapshot?: Snapshot,
+    told?: Telling,
+    result?: QueryResult,
+  ): void {
     const answered = ++this.#answered;
     for (const asAgent of [true, false]) {
-      const latest = { number, answered, snapshot, text: snapshot?.digest, told };
+      const latest = { number, answered, snapshot, text: snapshot?.digest, told, result };
       const key = keyOf(asAgent ? agentKey(viewer) : actorKey(viewer), scope, name);
       const session = !asAgent && viewer.actor?.session ? viewer.actor : undefined;
       this.#kept.set(key, { latest, earlier: this.#kept.get(key)?.latest, session });
@@ -115,6 +136,11 @@ export class Views {
     const kept = this.#kept.get(keyOf(who, scope, name));
     const seen = kept && kept.latest.answered > mark ? kept.earlier : kept?.latest;
     return seen && seen.answered <= mark ? seen : undefined;
+  }
+
+  /** Whether any actor of the viewer's agent has a view under this key. */
+  has(viewer: Viewer, scope: string, key: string): boolean {
+    return this.#kept.has(keyOf(agentKey(viewer), scope, key));
   }
 
   /** Every snapshot that a change by this viewer must not make stale: its own, and its agent's. */

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { canonical, type Json } from './json.js';
 
 /** SHA-256, in hex. */
-export function sha256(text: string): string {
+export function sha256(text: string | Buffer): string {
   return hash('sha256', text);
 }
 

@@ -1,9 +1,10 @@
 // What an answer means under the rules: its outcome, what it let the agent see, and what it shows complete.
 import type { ResourceName } from '../ledger/resource.js';
-import type { Answer, Answered } from '../protocol/call.js';
+import type { Answer, Answered, ErrorAnswer } from '../protocol/call.js';
 import { isArray, isObject, type Json, type JsonObject, member } from '../protocol/json.js';
 import { type Bindings, type CallMatcher, merged, versionText } from './matching.js';
 import { orNothing, withinLimits } from './names.js';
+import { keysShown, type NamedTarget } from './read-sets.js';
 import type { Regex } from './regex.js';
 import type { Plan, View } from './rulebook.js';
 import type { ConsumeRule, ObserveRule, ReleaseRule } from './schema.js';
@@ -41,6 +42,17 @@ export function answerText(answer: Answered): string {
   return texts.filter((text) => typeof text === 'string').join('');
 }
 
+/** Enough of an answer's text to tell what kind it is. Patterns are slow over megabytes. */
+function startOf(answer: Answered): string {
+  return answerText(answer).slice(0, 1024);
+}
+
+/** For a server that reports a failure as a success. */
+export function asFailure<Given extends Answer>(answer: Given, pattern: Regex | undefined): Given | ErrorAnswer {
+  if (!pattern || answer.kind !== 'result' || !pattern.test(startOf(answer))) return answer;
+  return { kind: 'error', code: 0, message: answerText(answer) };
+}
+
 /** Whether a failure's text matches in the server's own words, and not in an echo of the arguments. */
 export function failureSays(pattern: Regex | undefined, answer: Answered, args: JsonObject): boolean {
   const match = pattern?.first(answerText(answer));
@@ -72,6 +84,8 @@ export interface Awaiting<Rule> {
   readonly bound: Bindings;
   /** Named when the call was sent, since a path may lead elsewhere by the time it is answered. */
   readonly names: readonly ResourceName[];
+  /** Set where SQL names them, since a query may show only a part of each. */
+  readonly targets?: readonly NamedTarget[] | undefined;
 }
 
 function namedByResponse(rule: ObserveRule | ReleaseRule): boolean {
@@ -84,13 +98,14 @@ export function awaiting<Rule extends ObserveRule | ReleaseRule>(
 ): Awaiting<Rule>[] {
   const matched: Awaiting<Rule>[] = [];
   for (const rule of rules) {
-    const names = (bound: Bindings): ResourceName[] => {
-      const all = call.names(rule, bound);
-      return (all.length > 1 ? [...new Set(all)] : all).filter(withinLimits);
+    const named = (bound: Bindings): Omit<Awaiting<Rule>, 'rule' | 'bound'> => {
+      const targets = rule.each?.syntax === 'sql' ? call.targets(rule, bound) : undefined;
+      const all = targets?.map(({ name }) => name) ?? call.names(rule, bound);
+      return { names: (all.length > 1 ? [...new Set(all)] : all).filter(withinLimits), targets };
     };
     const [found] = orNothing(() => {
       const bound = call.conditions(rule);
-      return bound ? [{ rule, bound, names: namedByResponse(rule) ? [] : names(bound) }] : [];
+      return bound ? [{ rule, bound, ...(namedByResponse(rule) ? { names: [] } : named(bound)) }] : [];
     });
     if (found && (found.names.length > 0 || namedByResponse(rule))) matched.push(found);
   }
@@ -110,11 +125,15 @@ export function readsShown(
   if (answer.kind === 'lost') return [];
   if (!failed(answer)) return reads.filter(({ rule }) => !ruledOut(rule, answer));
   // Of several resources, a failure does not say which one is missing.
-  return reads.filter(({ rule, names }) => names.length === 1 && failureSays(rule.not_found, answer, args));
+  return reads.filter(
+    ({ rule, names, targets }) => (targets ?? names.length === 1) && failureSays(rule.not_found, answer, args),
+  );
 }
 
 export function viewsIn(answer: Answer, reads: readonly Awaiting<ObserveRule>[], call: CallMatcher): View[] {
-  return readsShown(answer, reads, call.args).flatMap(({ rule, names }) => {
+  return readsShown(answer, reads, call.args).flatMap(({ rule, names, targets }) => {
+    if (targets && answer.kind !== 'lost')
+      return keysShown(targets, { text: startOf(answer), isNotFound: failed(answer) });
     const shown = rule.version && answer.kind === 'result' && !failed(answer) ? answerText(answer) : undefined;
     const version = shown && rule.version?.response.first(shown)?.value;
     return names.map((name) => (version ? { name, version: versionText(version) } : { name }));

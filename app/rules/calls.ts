@@ -7,7 +7,7 @@ import { namesTool } from './matching.js';
 import { escapeSegment } from './names.js';
 import { Regex } from './regex.js';
 import type { Rulebook } from './rulebook.js';
-import type { Rule } from './schema.js';
+import { type Rule, sections } from './schema.js';
 import { Field, type FieldValue, type Template } from './template.js';
 
 export type ExactCall = Pick<ToolCall, 'tool' | 'arguments'>;
@@ -19,8 +19,12 @@ function demanded(test: Rule['when'][number]['test']): Json | undefined {
   return test instanceof Regex ? /^\^([\w-]+)\$$/.exec(test.source)?.[1] : (test ?? undefined);
 }
 
-function argumentsOf(rule: Rule, values: Values, { inputSchema }: Tool): JsonObject {
-  const isTaken = ({ head }: ArgumentPath): boolean => member(member(inputSchema, 'properties'), head) !== undefined;
+function isTakenBy({ inputSchema }: Tool, argument: string): boolean {
+  return member(member(inputSchema, 'properties'), argument) !== undefined;
+}
+
+function argumentsOf(rule: Rule, values: Values, tool: Tool): JsonObject {
+  const isTaken = ({ head }: ArgumentPath): boolean => isTakenBy(tool, head);
   let args: JsonObject = {};
   for (const { path, test } of rule.when) {
     const value = demanded(test);
@@ -30,7 +34,7 @@ function argumentsOf(rule: Rule, values: Values, { inputSchema }: Tool): JsonObj
   return args;
 }
 
-/** One server's calls for a resource. A rule that reads a script or a pattern gives none. */
+/** One server's calls for a resource. A rule that reads a script or a pattern gives none by a name alone. */
 export class ResourceCalls {
   constructor(
     private readonly rules: Rulebook,
@@ -42,6 +46,27 @@ export class ResourceCalls {
     for await (const call of this.#candidates(this.rules.file.observe, (template) => template.valuesIn(name))) {
       const { wants, reads } = await this.rules.plan({ ...this.route, ...call });
       if (wants.length === 0 && reads.some(({ names }) => names.includes(name))) yield call;
+    }
+  }
+
+  /** The calls that send this script to be read, in the place where `like` has sent its own. */
+  async *queries(script: string, like: ExactCall): AsyncGenerator<ExactCall, undefined> {
+    const listed = await this.route.server.tools();
+    const tools = listed.toSorted((one, other) => Number(other.name === like.tool) - Number(one.name === like.tool));
+    const scriptArguments = sections.flatMap((section) =>
+      this.rules.file[section].flatMap(({ each }) => each?.arg ?? []),
+    );
+    const others = Object.entries(like.arguments).filter(
+      ([name]) => !scriptArguments.some(({ head }) => head === name),
+    );
+    for (const tool of tools) {
+      const { each } = this.rules.file.observe.find((rule) => rule.each?.syntax && namesTool(rule, tool.name)) ?? {};
+      const takes = (name: string): boolean =>
+        tool.name === like.tool ? name in like.arguments : isTakenBy(tool, name);
+      const args = each?.arg
+        .find(({ head }) => takes(head))
+        ?.with(Object.fromEntries(others.filter(([name]) => takes(name))), script);
+      if (args) yield { tool: tool.name, arguments: args };
     }
   }
 

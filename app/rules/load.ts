@@ -4,10 +4,9 @@ import { parseChecked, readText } from '../base/document.js';
 import { UserError } from '../base/error.js';
 import { packaged } from '../base/package.js';
 import { sha256 } from '../protocol/digest.js';
-import type { Syntaxes } from './matching.js';
 import { Rulebook } from './rulebook.js';
 import { type RulesFile, rulesFile } from './schema.js';
-import { readVivado } from './tcl/vivado.js';
+import type { Database } from './sql/database.js';
 
 export interface RulesOptions {
   /** Where a relative `nameOrPath` or `root` starts. */
@@ -20,12 +19,14 @@ export interface RulesOptions {
   readonly cwdOf?: ((agent?: string) => string) | undefined;
   /** Set where a client's roots reach the server and may move its folders: it is then asked for every relative path. */
   readonly clientRoots?: boolean;
+  /** The URL of the PostgreSQL database that its SQL runs on. */
+  readonly database?: string | undefined;
 }
 
 const rootMaxAgeMs = 1000;
 
 /** For an upstream without rules: every call is a read. */
-export const noRules = new Rulebook(rulesFile.parse({}), { digest: sha256(''), syntaxes: {}, rootMaxAgeMs });
+export const noRules = new Rulebook(rulesFile.parse({}), { digest: sha256(''), rootMaxAgeMs });
 
 function bundledFile(name: string, fault: string): string {
   const names = readdirSync(packaged('rules'))
@@ -45,6 +46,8 @@ function readRules(path: string): { file: RulesFile; text: string } {
     ...base.file,
     ...own,
     sql: {
+      ...base.file.sql,
+      ...own.sql,
       keys: { ...base.file.sql.keys, ...own.sql.keys },
       functions: [...own.sql.functions, ...base.file.sql.functions],
     },
@@ -57,10 +60,13 @@ function readRules(path: string): { file: RulesFile; text: string } {
 }
 
 /** The SQL parser is megabytes of WebAssembly, so it is loaded only for a file that reads SQL. */
-async function syntaxesFor({ consume, observe, release, sql }: RulesFile): Promise<Syntaxes> {
-  if (![...consume, ...observe, ...release].some((rule) => rule.each?.syntax === 'sql')) return { vivado: readVivado };
-  const { sqlSyntax } = await import('./sql/syntax.js');
-  return { vivado: readVivado, sql: await sqlSyntax(sql) };
+async function databaseFor(file: RulesFile, name: string, url: string | undefined): Promise<Database | undefined> {
+  if ([...file.consume, ...file.observe, ...file.release].some((rule) => rule.each?.syntax === 'sql')) {
+    const { Database } = await import('./sql/database.js');
+    return Database.open(file.sql, url);
+  }
+  if (url !== undefined) throw new UserError(`${name}: these rules read no SQL, so "database" would have no effect`);
+  return undefined;
 }
 
 /** Loads the file at `nameOrPath` if there is one, and otherwise the bundled rules of that name. */
@@ -75,7 +81,7 @@ export async function loadRules(nameOrPath: string, options: RulesOptions): Prom
   };
   return new Rulebook(file, {
     digest: sha256(text),
-    syntaxes: await syntaxesFor(file),
+    database: await databaseFor(file, nameOrPath, options.database),
     root: absolute(options.root),
     agentRoots: new Map([...(options.agentRoots ?? [])].map(([agent, root]) => [agent, absolute(root, agent)])),
     rootMaxAgeMs: options.clientRoots ? 0 : rootMaxAgeMs,

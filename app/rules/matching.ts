@@ -6,9 +6,18 @@ import { type Json, type JsonObject } from '../protocol/json.js';
 import type { Detour } from './disk.js';
 import { exactSegments, type FilePaths, fileSegments } from './file-path.js';
 import { ancestorAt, depthOf, Unnameable, withinLimits } from './names.js';
+import type { NamedTarget } from './read-sets.js';
 import { type Match, Regex } from './regex.js';
 import type { Condition, ConsumeRule, Rule } from './schema.js';
-import { longestScript, type Syntax, type SyntaxName, type Target } from './syntax.js';
+import {
+  anyWrite,
+  longestScript,
+  type Path,
+  type Syntax,
+  type SyntaxName,
+  type Target,
+  type ViewKey,
+} from './syntax.js';
 import type { FieldValues, Locate, Template } from './template.js';
 import { argumentText } from './template.js';
 
@@ -44,12 +53,15 @@ export class CallMatcher {
   #exact: Map<ResourceName, Set<ResourceName>> | undefined;
   /** The names that have been filled in, with each detour of their paths in place of the file. */
   detours: Record<keyof Detour, Set<ResourceName>> | undefined;
+  /** The targets that have been claimed, for their read sets. */
+  claimed: NamedTarget[] | undefined;
 
   constructor(
     readonly tool: string,
     readonly args: JsonObject,
     private readonly paths: FilePaths,
     private readonly syntaxes: Syntaxes,
+    private readonly hasView?: (key: string) => boolean,
   ) {}
 
   /** The groups of `when`, or `undefined` if the rule's conditions leave this call out. */
@@ -75,16 +87,34 @@ export class CallMatcher {
   names(rule: Rule, bound: Bindings, spread = (match: Match): Bindings[] => [match.groups]): ResourceName[] {
     const { each } = rule;
     if (!each) return this.fill(rule, bound);
-    const { regex, syntax } = each;
-    const repeats = syntax
-      ? this.#read(syntax, each.arg)
-          .filter((target) => target.effect === each.effect)
-          .map(({ path }) => new Map([['target', path]]))
-      : each.arg
-          .flatMap((path) => path.all(this.args))
-          .flatMap((value) => this.#matches(regex, argumentText(value)))
-          .flatMap(spread);
-    return repeats.flatMap((repeat) => this.fill(rule, merged(bound, repeat)));
+    if (each.syntax) return this.targets(rule, bound).map(({ name }) => name);
+    return each.arg
+      .flatMap((path) => path.all(this.args))
+      .flatMap((value) => this.#matches(each.regex, argumentText(value)))
+      .flatMap(spread)
+      .flatMap((repeat) => this.fill(rule, merged(bound, repeat)));
+  }
+
+  /** For a rule that reads a script: what has the rule's effect, under each of the rule's names. */
+  targets(rule: Rule, bound: Bindings): NamedTarget[] {
+    const { syntax, arg = [], effect, prefix = '' } = rule.each ?? {};
+    const found = (syntax ? this.#read(syntax, arg, prefix) : []).filter((target) =>
+      effect === anyWrite ? target.effect !== 'read' : target.effect === effect,
+    );
+    return rule.resource.flatMap((template) => {
+      const namesOf = (path: Path): ResourceName[] =>
+        this.#fillOne(template, merged(bound, new Map([['target', path]])));
+      const nameOf = (path: Path): ResourceName => namesOf(path).join('//');
+      let root: string | undefined;
+      // The name's other fields, such as a project, tell views apart as they do resources.
+      const keyOf = (key: ViewKey): string =>
+        typeof key === 'string' ? `${(root ??= nameOf(['-']))}//${key}` : nameOf(key);
+      return found
+        .filter(({ onlyAfter }) => onlyAfter === undefined || this.hasView?.(keyOf(onlyAfter)))
+        .flatMap((target) =>
+          namesOf(target.path).map((name) => ({ name, target, keyOf, isNamed: template.uses('target') })),
+        );
+    });
   }
 
   #matches(regex: Regex | undefined, text: string): Match[] {
@@ -96,13 +126,15 @@ export class CallMatcher {
 
   fill(rule: Rule, bound: Bindings): ResourceName[] {
     const names: ResourceName[] = [];
-    for (const template of rule.resource) {
-      const own = this.#names(template, bound, (path) => fileSegments(this.paths.get(path).path));
-      if (template.hasPath && this.paths.hasOtherForms) this.#noteExact(template, bound, own);
-      if (template.hasPath && this.paths.mostDetours > 0) this.#noteDetours(template, bound, own);
-      for (const name of own) names.push(name);
-    }
+    for (const template of rule.resource) for (const name of this.#fillOne(template, bound)) names.push(name);
     return names;
+  }
+
+  #fillOne(template: Template, bound: Bindings): ResourceName[] {
+    const own = this.#names(template, bound, (path) => fileSegments(this.paths.get(path).path));
+    if (template.hasPath && this.paths.hasOtherForms) this.#noteExact(template, bound, own);
+    if (template.hasPath && this.paths.mostDetours > 0) this.#noteDetours(template, bound, own);
+    return own;
   }
 
   /** What this call's views of a resource are kept under. Files that share a name are not seen by one read. */
@@ -141,9 +173,9 @@ export class CallMatcher {
   }
 
   /** Each script is parsed once, however many rules look at it. */
-  #read(name: SyntaxName, paths: readonly ArgumentPath[]): readonly Target[] {
+  #read(name: SyntaxName, paths: readonly ArgumentPath[], prefix: string): readonly Target[] {
     const sources = paths.map((path) => path.source).join(' or ');
-    const key = `${name} ${sources}`;
+    const key = `${name} ${sources} ${prefix}`;
     const known = this.#targets?.get(key);
     if (known) return known;
     const syntax = this.syntaxes[name];
@@ -156,7 +188,7 @@ export class CallMatcher {
     if (scripts.reduce((length, script) => length + script.length, 0) > longestScript) {
       throw new Unnameable(`the script has more than ${longestScript} characters: split it into smaller calls`);
     }
-    const targets = scripts.flatMap((script) => syntax(script));
+    const targets = scripts.flatMap((script) => syntax(prefix + script));
     this.#targets = (this.#targets ?? new Map()).set(key, targets);
     return targets;
   }
@@ -187,10 +219,18 @@ function groupsAsRuns(match: Match): Bindings[] {
   return [...match.groups.values()].filter(Boolean).map((value) => new Map([['run', value]]));
 }
 
+function asNeeded(want: Want, target: Target | undefined): Want {
+  const { effect } = target ?? {};
+  const needsView = effect === 'update' || effect === 'depend';
+  const changes = want.changes && (effect === 'update' || effect === 'insert');
+  return { ...want, changes, check: needsView ? want.check : 'none' };
+}
+
 /** What a matching rule claims. Only a rule that reads a script can find that there is nothing to claim. */
 export function wantsOf(rule: ConsumeRule, call: CallMatcher, bound: Bindings, observes: boolean): Want[] {
   const bindsRuns = rule.each?.regex && rule.resource.some((template) => template.uses('run'));
-  const names = call.names(rule, bound, bindsRuns ? groupsAsRuns : undefined);
+  const targets = rule.each?.syntax && call.targets(rule, bound);
+  const names = targets?.map(({ name }) => name) ?? call.names(rule, bound, bindsRuns ? groupsAsRuns : undefined);
   if (names.length === 0 && !rule.each?.syntax) {
     throw new Unnameable(`its arguments name nothing for ${rule.resource.map(({ source }) => source).join(', ')}`);
   }
@@ -202,6 +242,8 @@ export function wantsOf(rule: ConsumeRule, call: CallMatcher, bound: Bindings, o
   const [hold, tree] = [holdOf(rule), rule.hold !== undefined];
   const { check, version } = checkOf(rule, call, observes);
   const wants = names.map((name): Want => ({ name, hold, tree, changes: rule.changes, check, version }));
+  if (targets) call.claimed = (call.claimed ?? []).concat(targets);
+  if (targets && rule.each?.effect === anyWrite) return wants.map((want, at) => asNeeded(want, targets[at]?.target));
   const [source, destination] = wants;
   return rule.moves && source && destination ? [source, { ...destination, from: fitted(source.name) }] : wants;
 }

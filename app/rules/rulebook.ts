@@ -8,11 +8,21 @@ import { claimLimits, type ResourceName, type Want } from '../ledger/resource.js
 import type { Answer, Answered, Server, Tool, ToolCall } from '../protocol/call.js';
 import type { Json } from '../protocol/json.js';
 import type { Spellings } from '../protocol/spelling.js';
-import { type Awaiting, answerText, awaiting, completionsIn, failed, outcomeOf, viewsIn } from './answers.js';
+import {
+  type Awaiting,
+  answerText,
+  asFailure,
+  awaiting,
+  completionsIn,
+  failed,
+  outcomeOf,
+  viewsIn,
+} from './answers.js';
 import { FilePaths } from './file-path.js';
 import { arbitrationNote, decidingArguments, schemaWarnings } from './guidance.js';
-import { CallMatcher, claimable, fitted, namesTool, type Syntaxes, wantsOf, withDetours } from './matching.js';
-import { Unnameable, withinLimits } from './names.js';
+import { CallMatcher, claimable, fitted, namesTool, wantsOf, withDetours } from './matching.js';
+import { orNothing, Unnameable, withinLimits } from './names.js';
+import { type ReadSets, readSetsOf } from './read-sets.js';
 import {
   type ConsumeRule,
   type ObserveRule,
@@ -22,12 +32,18 @@ import {
   type Section,
   sections,
 } from './schema.js';
+import type { Database } from './sql/database.js';
+import type { SqlReader } from './sql/syntax.js';
+import type { Path } from './syntax.js';
+import { readVivado } from './tcl/vivado.js';
 
 /** What one answer let an agent see whole. */
 export interface View {
   readonly name: ResourceName;
   /** The version that the answer showed, for a rule with `version: {response}`. */
   readonly version?: string;
+  /** What it is kept under, if it is of only a part of the resource. */
+  readonly keys?: readonly string[];
 }
 
 /** What the rules make of one call. Its functions parse an answer only as far as a rule needs. */
@@ -51,9 +67,13 @@ export interface Plan {
   readonly completions?: (answer: Answer) => readonly ResourceName[] | Promise<readonly ResourceName[]>;
   /** What the call's views of a resource are kept under: its name, in each Unicode form that the call's files have. */
   readonly exactNames: (name: ResourceName) => readonly ResourceName[];
+  /** Present if a script says what its writes build on. */
+  readonly readSets?: ReadSets | undefined;
+  /** Set for a query that can be sent again, to learn whether its result is still the same. */
+  readonly isRepeatable?: boolean | undefined;
   /** Present if the call is a move that its actor's views can follow. */
   readonly move?: Pick<OwnMove, 'source' | 'from' | 'to'> | undefined;
-  /** Present if the names came from the disk. Two plans of a call agree on it if its paths still lead the same way. */
+  /** Present if the names came from the disk or a catalogue. Two plans of a call agree on it if that has not changed. */
   readonly route?: string | undefined;
   /** Present if its paths go through links: the names of those. A write's `wants` keep them in place. */
   readonly detours?: readonly ResourceName[] | undefined;
@@ -66,11 +86,12 @@ interface ToolRules extends Pick<RulesFile, Section> {
   /** The arguments that decide what a call claims, and what it shows. */
   readonly claiming: Spellings;
   readonly showing: Spellings;
+  readonly readsSql: boolean;
 }
 
 interface Setting {
   readonly digest: string;
-  readonly syntaxes: Syntaxes;
+  readonly database?: Database | undefined;
   /** The operator's root, which replaces the server's own answer. */
   readonly root?: string | undefined;
   /** The same for the agents that have folders of their own. */
@@ -87,7 +108,8 @@ export class Rulebook {
   readonly digest: string;
   /** Whether some name depends on what is on the disk. */
   readonly hasPaths: boolean;
-  readonly #syntaxes: Syntaxes;
+  /** Present if a rule reads SQL. */
+  readonly database: Database | undefined;
   readonly #rootOf: (agent: string | undefined) => string | undefined;
   readonly #finder: RootFinder | undefined;
   readonly #byTool = new LRUCache<string, ToolRules>({
@@ -100,26 +122,31 @@ export class Rulebook {
 
   constructor(
     readonly file: RulesFile,
-    { digest, syntaxes, root, agentRoots, rootMaxAgeMs }: Setting,
+    { digest, database, root, agentRoots, rootMaxAgeMs }: Setting,
   ) {
     this.server = file.server;
     this.digest = digest;
     this.hasPaths = sections.some((section) =>
       file[section].some((rule) => rule.resource.some((each) => each.hasPath)),
     );
-    this.#syntaxes = syntaxes;
+    this.database = database;
     this.#rootOf = (agent) => (agent !== undefined && agentRoots?.has(agent) ? agentRoots.get(agent) : root);
     this.#finder = file.root && new RootFinder(file.root, rootMaxAgeMs);
   }
 
-  /** Never throws or rejects: what cannot be worked out is `unresolved`. */
-  plan(call: Call): Plan | Promise<Plan> {
+  /** Never throws or rejects: what cannot be worked out is `unresolved`. `hasView` is for the call's agent. */
+  plan(call: Call, hasView?: (key: string) => boolean): Plan | Promise<Plan> {
+    const checking = this.#rulesFor(call.tool).readsSql ? this.database?.check() : undefined;
+    return checking ? checking.then(() => this.#planOnDisk(call, hasView)) : this.#planOnDisk(call, hasView);
+  }
+
+  #planOnDisk(call: Call, hasView?: (key: string) => boolean): Plan | Promise<Plan> {
     const paths = new FilePaths(() => {
       const root = this.#rootOf(call.agent?.name);
       if (root !== undefined) return [root];
       return this.#finder?.remembered(call.server) ?? this.#finder?.ask(call.server) ?? [];
     });
-    return this.#planWith(call, paths);
+    return this.#planWith(call, paths, hasView);
   }
 
   /** For a call that may not run: its paths are taken as they are spelt, so neither the disk nor the server is asked. */
@@ -129,10 +156,13 @@ export class Rulebook {
     return this.#planWith(call, new FilePaths(() => roots, { follow: async (path) => ({ path, detours: [] }) }));
   }
 
-  #planWith(call: Call, paths: FilePaths): Plan | Promise<Plan> {
+  #planWith(call: Call, paths: FilePaths, hasView?: (key: string) => boolean): Plan | Promise<Plan> {
     return paths.resolving(() => {
       try {
-        return this.#plan(new CallMatcher(call.tool, call.arguments, paths, this.#syntaxes), paths);
+        const sql = this.database?.reader();
+        const syntaxes = { vivado: readVivado, sql: sql?.read };
+        const plan = this.#plan(new CallMatcher(call.tool, call.arguments, paths, syntaxes, hasView), paths);
+        return sql && this.#rulesFor(call.tool).readsSql ? this.#withSql(plan, sql) : plan;
       } catch (error) {
         return { ...planOf([], 0), unresolved: messageOf(error) };
       }
@@ -144,6 +174,29 @@ export class Rulebook {
     return this.#finder?.remembered(server) ?? this.#finder?.ask(server) ?? [];
   }
 
+  #withSql(plan: Plan, sql: SqlReader): Plan {
+    const database = this.database as Database;
+    const outcome: Plan['outcome'] = (answer) => {
+      if (sql.defines) database.doubt();
+      const found = plan.outcome(answer);
+      return found === 'not_applied' && !sql.isAtomic ? 'failure' : found;
+    };
+    if (!database.hasUrl) return { ...plan, outcome };
+    // A write may wait behind a statement that changes what it reaches.
+    const route = `${plan.wants.map(({ name }) => name).join('\0')} ${plan.route}`;
+    return { ...plan, outcome, route, isRepeatable: sql.isRepeatable };
+  }
+
+  /** What the rules call these parts of the database, where that takes no argument. */
+  namesInDatabase(paths: readonly Path[]): ResourceName[] {
+    const call = new CallMatcher('', {}, new FilePaths(() => []), {});
+    const rules = this.file.consume.filter(({ each }) => each?.syntax === 'sql');
+    const names = rules.flatMap((rule) =>
+      paths.flatMap((path) => orNothing(() => call.fill(rule, new Map([['target', path]])))),
+    );
+    return [...new Set(names)];
+  }
+
   #plan(call: CallMatcher, paths: FilePaths): Plan {
     const rules = this.#rulesFor(call.tool);
     const { wants, claimedBy, move } = this.#claims(rules, call);
@@ -151,6 +204,7 @@ export class Rulebook {
     const isClear = rules.showing.fault(call.args) === undefined;
     const reads = isClear ? awaiting(rules.observe, call) : [];
     const releases = isClear ? awaiting(rules.release, call) : [];
+    const { failure } = this.file;
     return {
       wants: withDetours(wants, call.detours?.onward),
       claimedBy,
@@ -158,13 +212,14 @@ export class Rulebook {
       releases,
       waitSeconds: claimedBy.length === 0 ? 0 : Math.min(...claimedBy.map((rule) => rule.wait)),
       givenVersion: claimedBy.find((rule) => rule.version?.arg)?.version?.arg?.get(call.args) ?? undefined,
-      outcome: (answer) => outcomeOf(answer, call, claimedBy),
-      views: reads.length > 0 ? (answer) => viewsIn(answer, reads, call) : undefined,
+      outcome: (answer) => outcomeOf(asFailure(answer, failure), call, claimedBy),
+      views: reads.length > 0 ? (answer) => viewsIn(asFailure(answer, failure), reads, call) : undefined,
       completions:
         releases.length > 0 ? (answer) => paths.resolving(() => completionsIn(answer, releases, call)) : undefined,
       // An addition's name ends with its call's digest, and what is read is the thing that it was added to.
       exactNames: (name) =>
         call.exactNames(claimedBy[0]?.adds && wants[0]?.name === name ? name.slice(0, name.lastIndexOf('/')) : name),
+      readSets: call.claimed && readSetsOf(call.claimed, wants),
       move,
       route: paths.route,
       detours: call.detours && [...call.detours.place].map(fitted),
@@ -197,7 +252,8 @@ export class Rulebook {
     const observe = this.file.observe.filter((rule) => namesTool(rule, tool));
     const release = this.file.release.filter((rule) => namesTool(rule, tool));
     const [claiming, showing] = [decidingArguments(consume), decidingArguments([...observe, ...release])];
-    const rules = { consume, observe, release, claiming, showing };
+    const readsSql = [...consume, ...observe, ...release].some(({ each }) => each?.syntax === 'sql');
+    const rules = { consume, observe, release, claiming, showing, readsSql };
     this.#byTool.set(tool, rules);
     return rules;
   }

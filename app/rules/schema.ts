@@ -3,7 +3,7 @@ import { messageOf } from '../base/error.js';
 import { glob } from '../base/pattern.js';
 import { ArgumentPath } from '../protocol/argument-path.js';
 import { Regex } from './regex.js';
-import { syntaxEffects, syntaxNames } from './syntax.js';
+import { anyWrite, syntaxEffects, syntaxNames } from './syntax.js';
 import { Template } from './template.js';
 
 /** A string that is compiled as the file loads, so that its faults stop the start. */
@@ -68,12 +68,16 @@ const each = z
     regex: regex.optional().describe('Each match gives a resource.'),
     syntax: z.enum(syntaxNames).optional().describe('Read the argument by its grammar, to fill {target}.'),
     effect: z.string().optional().describe('Which of the targets that the syntax finds this rule takes.'),
+    prefix: z.string().optional().describe('What the server puts before the script, such as "EXPLAIN ".'),
   })
-  .superRefine(({ regex, syntax, effect }, context) => {
-    const effects: readonly string[] = syntax ? syntaxEffects[syntax] : [];
+  .superRefine(({ regex, syntax, effect, prefix }, context) => {
+    const effects: readonly string[] = syntax
+      ? [...syntaxEffects[syntax], ...(syntax === 'sql' ? [anyWrite] : [])]
+      : [];
     if (!regex === !syntax) context.addIssue('needs either regex or syntax');
     else if (syntax && !effects.includes(effect ?? '')) context.addIssue(`needs an effect: ${effects.join(', ')}`);
-    else if (regex && effect) context.addIssue('effect goes with syntax, not with regex');
+    else if (regex && (effect ?? prefix))
+      context.addIssue(`${effect ? 'effect' : 'prefix'} goes with syntax, not with regex`);
   });
 
 const common = {
@@ -178,6 +182,8 @@ const sqlSettings = z.strictObject({
     .default({})
     .describe('The key column of each table whose key is not id, or its two keys.'),
   functions: z.array(z.string()).default([]).describe('Functions of your own that change no table.'),
+  no_rows: regex.optional().describe('Matches the start of a result that has no rows.'),
+  every_result: regex.optional().describe("Matches the start of a result that has each statement's rows."),
 });
 
 export const rulesFile = z.strictObject({
@@ -193,6 +199,9 @@ export const rulesFile = z.strictObject({
     .optional()
     .describe('What the server remembers between calls, which agents that share it would change for each other.'),
   draft: z.array(z.string()).optional().describe('What was guessed. Remove the key once each guess has been reviewed.'),
+  failure: regex
+    .optional()
+    .describe('Matches the start of a result that is a failure, though it is not marked as one.'),
   root: rootQuery.optional().describe('The tool that lists the folders where relative paths start.'),
   starts_at_cwd: z.boolean().optional().describe("True if the server's relative paths start at its working folder."),
   sql: sqlSettings.prefault({}).describe('What the sql syntax needs to know about the database.'),

@@ -19,7 +19,7 @@ type Layout = Extract<ObserveRule['stable'], { before: string }>;
 /** Every view keeps its read's arguments. Longer ones are not kept, and the write's own `read` stands in. */
 const maxArgumentsLength = 8192;
 
-function repeatable(tool: string, args: JsonObject): RepeatableRead | undefined {
+export function repeatable(tool: string, args: JsonObject): RepeatableRead | undefined {
   const text = stringify(args);
   return text.length <= maxArgumentsLength ? { tool, arguments: text } : undefined;
 }

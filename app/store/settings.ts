@@ -29,15 +29,19 @@ function verifiesNothing(url: string): boolean {
   return /[?&]sslrootcert=system(&|$)/.test(url) && /[?&]sslmode=(disable|allow|prefer)(&|$)/.test(url);
 }
 
-const notUrl = `must be a URL such as postgres://ringlock:\${PASSWORD}@db.example.com/ringlock; leave it out for SQLite`;
+const notUrl = `must be a URL such as postgres://ringlock:\${PASSWORD}@db.example.com/ringlock`;
 
-/** The store's keys, at the top level of the configuration. No message quotes the URL. */
-export const storeShape = {
-  store: z
+/** No message quotes the URL. */
+export function postgresUrl(advice = '') {
+  return z
     .preprocess((url) => (typeof url === 'string' ? withPassword(url) : url), expanded)
-    .refine((url) => isPostgres(url) && URL.canParse(url) && !url.includes('#'), notUrl)
-    .refine((url) => !verifiesNothing(url), 'has sslrootcert=system, which needs sslmode=verify-full')
-    .optional(),
+    .refine((url) => isPostgres(url) && URL.canParse(url) && !url.includes('#'), notUrl + advice)
+    .refine((url) => !verifiesNothing(url), 'has sslrootcert=system, which needs sslmode=verify-full');
+}
+
+/** The store's keys, at the top level of the configuration. */
+export const storeShape = {
+  store: postgresUrl('; leave it out for SQLite').optional(),
   store_connections: z.int().min(1).max(1000).default(16),
   heartbeat_lapse: z.number('must be a number of seconds').min(1).max(3600).default(10),
 };

@@ -66,7 +66,7 @@ test('no SQL makes its reader throw, and a write that comes first is never misse
       noise,
     ).toBe(true);
   }
-  expect(read('DELETE FROM u WHERE id = 1')).toEqual([{ effect: 'update', path: ['u', 'id=1'] }]);
+  expect(read('DELETE FROM u WHERE id = 1')).toMatchObject([{ effect: 'update', path: ['u', 'id=1'] }]);
 });
 
 test('a failure is recognised in the bytes just as in the parsed result', () => {

@@ -5,7 +5,7 @@ import { importState } from '../../compat/pranaxis/state-file.js';
 import type { Events } from '../../gateway/events.js';
 import { loadPolicy } from '../../policy/policy.js';
 import { dataDirOf, defaultConfig, defaultStateFile, runLocalGateway, withHome } from '../local.js';
-import { seconds } from '../options.js';
+import { databaseHelp, databaseUrl, seconds } from '../options.js';
 
 interface Options {
   readonly agentId: string;
@@ -21,6 +21,7 @@ interface Options {
   readonly callLimit?: number;
   readonly scope?: string;
   readonly root?: string;
+  readonly database?: string;
   readonly policy?: string;
   readonly requireRead?: boolean;
   readonly onStale?: 'refuse' | 'explain' | 'merge';
@@ -62,6 +63,7 @@ async function proxy([command, ...args]: [string, ...string[]], options: Options
       rules,
       scope,
       root,
+      database: databaseUrl(options.database),
       require_read: options.requireRead,
       on_stale: options.onStale,
       turn: options.turn,
@@ -121,6 +123,7 @@ export function register(program: Command): void {
     .option('--call-limit <seconds>', "when a running call's outcome becomes unknown (default: 3600)", positiveSeconds)
     .option('--scope <name>', "whose names this gateway shares (default: the rules' server)")
     .option('--root <folder>', 'where relative file paths start (default: the server says)')
+    .option('--database <url>', databaseHelp)
     .option('--policy <file>', 'a policy; without one every tool is allowed')
     .option('--require-read', 'refuse to replace what the agent has never read')
     .addOption(

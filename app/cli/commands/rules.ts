@@ -14,6 +14,7 @@ import { explain } from '../../rules/authoring/explain.js';
 import { suggest } from '../../rules/authoring/suggest.js';
 import { loadRules } from '../../rules/load.js';
 import { sections } from '../../rules/schema.js';
+import { databaseHelp, databaseUrl } from '../options.js';
 
 interface ToolSource {
   readonly tools?: string;
@@ -113,11 +114,15 @@ export function register(program: Command): void {
     .argument('<tool>', "the tool's name")
     .argument('[arguments]', "the call's arguments, as JSON", '{}')
     .option('--root <folder>', 'where relative file paths start')
-    .action(async (name: string, tool: string, args: string, { root }: { root?: string }) => {
-      const loaded = await loadRules(name, { baseDir: '.', root });
-      const plan = await loaded.plan({ server: noServer, tool, arguments: argumentsFrom(args) });
-      console.log(explain(loaded, tool, plan).join('\n'));
-    });
+    .option('--database <url>', databaseHelp)
+    .action(
+      async (name: string, tool: string, args: string, { root, database }: { root?: string; database?: string }) => {
+        const loaded = await loadRules(name, { baseDir: '.', root, database: databaseUrl(database) });
+        const plan = await loaded.plan({ server: noServer, tool, arguments: argumentsFrom(args) });
+        if (loaded.database?.failure) throw new UserError(`the catalogue cannot be read: ${loaded.database.failure}`);
+        console.log(explain(loaded, tool, plan).join('\n'));
+      },
+    );
 
   withToolSource(rules.command('suggest'))
     .description("print a draft of rules for a server's tools")

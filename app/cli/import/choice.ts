@@ -41,7 +41,7 @@ async function rulesFor(name: string, tools: readonly Tool[], isLocal: boolean, 
   if (existsSync(resolve(baseDir, source)))
     return { source, rules: await loadRules(source, { baseDir }), isDraft: true };
   const draft = draftFor(name, tools, isLocal);
-  const rules = new Rulebook(rulesFile.parse(JSON.parse(draft)), { digest: '', syntaxes: {}, rootMaxAgeMs: 0 });
+  const rules = new Rulebook(rulesFile.parse(JSON.parse(draft)), { digest: '', rootMaxAgeMs: 0 });
   return { source, rules, isDraft: true, draft };
 }
 

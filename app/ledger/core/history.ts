@@ -95,6 +95,12 @@ export class History {
     return latest;
   }
 
+  /** The same for the changes that named this very resource. */
+  latestOn(name: ResourceName, except: Author): Change | undefined {
+    const { tree } = this.#read(name);
+    return (tree && lastExcept(tree, except)) ?? undefined;
+  }
+
   /** The number of the last change to the whole of any ancestor, or 0. */
   changedAbove(name: ResourceName): number {
     return Math.max(0, ...ancestorsOf(name).map((ancestor) => this.#read(ancestor).tree?.[0][0] ?? 0));

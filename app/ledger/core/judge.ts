@@ -117,8 +117,15 @@ function observedBy(scope: Scope, claim: Claim, index: number): number {
   return changed > former.observed ? observed : Math.max(observed, former.moved);
 }
 
+/** Whether the call compares a value that has changed since it was read, so that it will change nothing. */
+function failsItsGuard({ history }: Scope, claim: Claim, index: number): boolean {
+  const at = claim.guards?.[index] ?? -1;
+  const guard = claim.wants[at];
+  return guard !== undefined && (history.latestOn(guard.name, claim)?.[0] ?? 0) > (claim.observed[at] ?? 0);
+}
+
 function versionConflict(scope: Scope, claim: Claim, want: Want, index: number): DenialCause | undefined {
-  if (want.check === 'none') return undefined;
+  if (want.check === 'none' || failsItsGuard(scope, claim, index)) return undefined;
   const observed = observedBy(scope, claim, index);
   const byOthers = latestByOthers(scope, claim, index, want);
   const unseen = byOthers && byOthers[0] > observed ? causeOf('stale', byOthers) : undefined;
@@ -175,7 +182,15 @@ export function statusOf(scope: Scope, claim: Claim): ClaimStatus {
     const cause: DenialCause | undefined = limit
       ? { reason: 'unavailable', detail: `this scope has reached its limit of ${limit}` }
       : versionConflict(scope, claim, want, index);
-    if (cause) return { kind: 'refused', want, cause };
+    if (!cause) continue;
+    const others = limit
+      ? []
+      : claim.wants.filter((other, at) => at > index && versionConflict(scope, claim, other, at));
+    return {
+      kind: 'refused',
+      want,
+      cause: others.length > 0 ? { ...cause, also: others.map(({ name }) => name) } : cause,
+    };
   }
   return { kind: 'open' };
 }

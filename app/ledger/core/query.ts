@@ -60,6 +60,7 @@ class Query implements ScopeQuery {
         this.#addHistory(command.name, command.version, false);
         break;
       case 'latest':
+      case 'outdate':
         for (const name of command.names) this.#addHistory(name, undefined, false);
         break;
       case 'operate':

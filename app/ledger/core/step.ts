@@ -56,6 +56,9 @@ function apply(scope: Scope, command: Exclude<Command, Claim>): Result {
       const numbers = command.names.map((name) => scope.history.latest({ name, tree: false })?.[0] ?? 0);
       return { number: Math.max(0, ...numbers) };
     }
+    case 'outdate':
+      for (const name of command.names) scope.history.record({ name, tree: true }, [++scope.head.newest, '', '']);
+      return null;
     case 'operate':
       return operate(scope, command);
     case 'adopt':

@@ -34,3 +34,7 @@ export const harmlessFunctions: ReadonlySet<string> = new Set(
     /\s+/,
   ),
 );
+
+/** Volatile functions of PostgreSQL and of its usual extensions that change something, but no table's rows. */
+export const rowlessFunctions =
+  /^(pg_(try_)?advisory_\w+|pg_notify|pg_sleep_\w+|pg_current_wal_\w+|setseed|setval|uuidv[47]|uuid_generate_v\w+|gen_salt|gen_random_bytes|pgp_\w+_encrypt\w*|random_normal|suppress_redundant_updates_trigger|tsvector_update_trigger\w*|moddatetime)$/;

@@ -1,81 +1,83 @@
-import type { A_Expr, Node, RangeVar } from 'libpg-query';
+// The value of a key, whichever way a statement spells it.
+import type { Node } from 'libpg-query';
 import { as, nameParts } from './tree.js';
 
-/** Casts that leave a whole number, a UUID or plain text the value that it was. */
-const keepingCasts = ['int2', 'int4', 'int8', 'numeric', 'text', 'varchar', 'uuid', 'citext'];
+/** How a column compares its values. `any` is for a column whose type is not known. */
+export type KeyType = 'any' | 'number' | 'uuid' | 'text' | 'citext' | 'date' | 'boolean';
+
+export interface KeyValue {
+  /** Equal for any two literals that may be equal in the database. */
+  readonly name: string;
+  /** Equal only for two that are. */
+  readonly seen: string;
+  readonly sql: string;
+}
+
+/** For each type, the casts that leave a value what it was. */
+const keepingCasts: Readonly<Record<KeyType, readonly string[]>> = {
+  any: ['int2', 'int4', 'int8', 'numeric', 'text', 'varchar', 'uuid', 'citext'],
+  number: ['int2', 'int4', 'int8', 'numeric'],
+  uuid: ['uuid'],
+  text: ['text', 'varchar'],
+  citext: ['citext'],
+  date: ['date'],
+  boolean: ['bool'],
+};
 
 const longestKey = 256;
 
-/**
- * One text for all spellings of a key. The column's type is not known, so two literals agree if any usual type would
- * make them equal. `undefined` is for literals with too many spellings to tell: fractions, dates and times.
- */
-function canonicalKey(literal: string): string | undefined {
-  let text = literal.trim().toLowerCase();
-  if (text.length > longestKey) return undefined;
-  const hex = text.replace(/^\{|(?<!^)-|\}$/g, '');
-  if (/^[\da-f]{32}$/.test(hex)) {
-    // Without its dashes, a UUID can also be a number.
-    if (!/^(\d+(e\d+)?|0b[01]+)$/.test(hex)) return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-    text = hex;
-  }
+function wholeNumber(text: string): string | undefined {
   const [, sign, whole] = /^([+-]?)(\d+|0x[\da-f]+|0o[0-7]+|0b[01]+)(?:\.0*)?$/.exec(text.replaceAll('_', '')) ?? [];
-  if (whole !== undefined) return String(sign === '-' ? -BigInt(whole) : BigInt(whole));
-  return /^[+-]?([\d.]+(e[+-]?\d+)?|inf|infinity)$|^\d+[-/.]\d+[-/.]\d|\d:\d/.test(text) ? undefined : text;
+  return whole === undefined ? undefined : String(sign === '-' ? -BigInt(whole) : BigInt(whole));
 }
 
-export function keyOf(node: Node | undefined): string | undefined {
+function uuidDigits(text: string): string | undefined {
+  const hex = text.replace(/^\{|(?<!^)-|\}$/g, '');
+  return /^[\da-f]{32}$/.test(hex) ? hex : undefined;
+}
+
+const withDashes = (hex: string): string => hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+
+/** Two literals agree if any usual type would make them equal. Fractions, dates and times have too many spellings. */
+function ofAnyType(literal: string): string | undefined {
+  const hex = uuidDigits(literal);
+  // Without its dashes, a UUID can also be a number.
+  if (hex && !/^(\d+(e\d+)?|0b[01]+)$/.test(hex)) return withDashes(hex);
+  const text = hex ?? literal;
+  const isAmbiguous = /^[+-]?([\d.]+(e[+-]?\d+)?|inf|infinity)$|^\d+[-/.]\d+[-/.]\d|\d:\d/.test(text);
+  return wholeNumber(text) ?? (isAmbiguous ? undefined : text);
+}
+
+function nameOf(literal: string, isQuoted: boolean, type: KeyType): string | undefined {
+  const folded = literal.trim().toLowerCase();
+  if (type === 'any') return ofAnyType(folded);
+  if (type === 'number') return wholeNumber(folded);
+  if (type === 'boolean') return /^(true|false)$/.test(folded) ? folded : undefined;
+  if (!isQuoted) return undefined;
+  if (type === 'date') return /^\d{4}-\d\d-\d\d$/.test(folded) ? folded : undefined;
+  // Beyond ASCII, which letters are equal depends on the database's locale.
+  if (type === 'citext') return /^[ -~]*$/.test(literal) ? literal.toLowerCase() : undefined;
+  // `char(n)` ignores spaces at the end, and `varchar(n)` drops those that do not fit.
+  if (type === 'text') return literal.trimEnd();
+  const hex = uuidDigits(folded);
+  return hex && withDashes(hex);
+}
+
+/** `undefined` unless the node is a literal whose value is certain. */
+export function keyValue(node: Node | undefined, type: KeyType): KeyValue | undefined {
   const cast = as('TypeCast', node);
   if (cast) {
-    const type = nameParts(cast.typeName?.names).at(-1) ?? '';
-    return keepingCasts.includes(type) && !cast.typeName?.typmods ? keyOf(cast.arg) : undefined;
+    const name = nameParts(cast.typeName?.names).at(-1) ?? '';
+    const value = keepingCasts[type].includes(name) && !cast.typeName?.typmods ? keyValue(cast.arg, type) : undefined;
+    return value && { ...value, sql: `(${value.sql})::${name}` };
   }
-  const constant = as('A_Const', node);
-  // The parser leaves out a zero.
-  const literal = constant?.ival ? String(constant.ival.ival ?? 0) : (constant?.fval?.fval ?? constant?.sval?.sval);
-  return literal === undefined ? undefined : canonicalKey(literal);
-}
-
-/** All the items, or `undefined` if any is missing. */
-export function complete<Item>(items: readonly (Item | undefined)[] | undefined): Item[] | undefined {
-  const present = items?.filter((item) => item !== undefined);
-  return present?.length && present.length === items?.length ? present : undefined;
-}
-
-/** A table as one statement refers to it. */
-export interface Reference {
-  readonly table: RangeVar;
-  readonly key: string;
-  /** Whether the statement has no other table, which a bare column could belong to. */
-  readonly alone: boolean;
-}
-
-function isKeyColumn(node: Node | undefined, { table, key, alone }: Reference): boolean {
-  const parts = nameParts(as('ColumnRef', node)?.fields);
-  if (parts.at(-1) !== key || table.alias?.colnames) return false;
-  if (parts.length === 1) return alone;
-  return parts.at(-2) === (table.alias?.aliasname ?? table.relname) && (alone || parts.length === 2);
-}
-
-function comparedWith({ kind, name, lexpr, rexpr }: A_Expr, reference: Reference): (Node | undefined)[] | undefined {
-  if (nameParts(name).join('.') !== '=') return undefined;
-  if (kind === 'AEXPR_OP' && isKeyColumn(rexpr, reference)) return [lexpr];
-  if (!isKeyColumn(lexpr, reference)) return undefined;
-  if (kind === 'AEXPR_IN') return as('List', rexpr)?.items;
-  if (kind === 'AEXPR_OP_ANY') return as('A_ArrayExpr', rexpr)?.elements;
-  return kind === 'AEXPR_OP' ? [rexpr] : undefined;
-}
-
-/** The keys of the only rows that can meet the condition, or `undefined` if any row might. */
-export function keysSelected(condition: Node | undefined, reference: Reference): string[] | undefined {
-  const comparison = as('A_Expr', condition);
-  if (comparison) return complete(comparedWith(comparison, reference)?.map(keyOf));
-  const { boolop, args = [] } = as('BoolExpr', condition) ?? {};
-  const branches = args.map((branch) => keysSelected(branch, reference));
-  if (boolop === 'OR_EXPR') return complete(branches)?.flat();
-  if (boolop !== 'AND_EXPR') return undefined;
-  const [first, ...others] = branches.filter((keys) => keys !== undefined);
-  const sets = others.map((keys) => new Set(keys));
-  const shared = first?.filter((key) => sets.every((keys) => keys.has(key)));
-  return shared?.length ? shared : first;
+  const { ival, fval, sval, boolval } = as('A_Const', node) ?? {};
+  // The parser leaves out a zero, and `false`.
+  const bare = ival ? String(ival.ival ?? 0) : boolval ? String(boolval.boolval ?? false) : fval?.fval;
+  const literal = bare ?? sval?.sval;
+  if (literal === undefined || literal.length > longestKey || (boolval && type !== 'boolean')) return undefined;
+  const name = nameOf(literal, bare === undefined, type);
+  if (name === undefined) return undefined;
+  const seen = bare === undefined && (type === 'any' || type === 'text') ? literal : name;
+  return { name, seen, sql: bare ?? `'${literal.replaceAll("'", "''")}'` };
 }

@@ -1,23 +1,112 @@
+// The rows and columns that a query shows.
 import type { Node, SelectStmt } from 'libpg-query';
-import { keysSelected } from './keys.js';
-import type { SqlTarget, Tables } from './tables.js';
-import { as, descendants } from './tree.js';
+import type { AnswerStart, ViewKey } from '../syntax.js';
+import { fixedBy } from './assignments.js';
+import { columnOf, confine, everyRow, type Reference, type Selection, selectorsOf } from './selection.js';
+import type { Source, SqlTarget } from './tables.js';
+import { as, conjunctsOf, descendants, nameParts } from './tree.js';
+import {
+  anyTable,
+  cellKey,
+  deniedKey,
+  everyColumn,
+  goneKey,
+  missingKey,
+  mostCells,
+  pageOf,
+  pageRows,
+} from './views.js';
 
-function joined(item: Node | undefined): (Node | undefined)[] {
-  const join = as('JoinExpr', item);
-  return join ? [...joined(join.larg), ...joined(join.rarg)] : [item];
+/** What an answer says of one statement's result. */
+export interface ResultSigns {
+  sourcesOf(range: Reference['range']): readonly Source[];
+  isShown(reply: AnswerStart): boolean;
+  /** False if it may have had no rows. */
+  hasRows(reply: AnswerStart): boolean;
+  /** Whether a failure can only be about this statement's one relation. */
+  isAlone(): boolean;
 }
 
-function showsColumns({ targetList }: SelectStmt): boolean {
-  for (const node of descendants(targetList)) if ('ColumnRef' in node) return true;
-  return false;
+/** How a result is cut down on its way out. */
+interface Outlet {
+  readonly limit: number;
+  /** The only columns that get out, if an outer query picks some. */
+  readonly columns?: readonly string[] | undefined;
+  /** Rows in the result may be another query's. */
+  readonly isMixed?: boolean;
+}
+
+function joined(item: Node): Node[] {
+  const { larg, rarg } = as('JoinExpr', item) ?? {};
+  return larg && rarg ? [...joined(larg), ...joined(rarg)] : [item];
 }
 
 /** How many rows get past LIMIT and OFFSET, counting from the first. */
-function rowsShown({ limitCount, limitOffset }: SelectStmt): number {
+function limitOf({ limitCount, limitOffset }: SelectStmt): number {
   if (limitOffset) return 0;
   const limit = as('A_Const', limitCount);
   return !limitCount || limit?.isnull ? Infinity : (limit?.ival?.ival ?? 0);
+}
+
+/** The columns that a list shows as they are. An expression over one, such as its length, does not show it. */
+function columnsIn(list: readonly Node[] | undefined, reference: Reference, isNested: boolean): string[] {
+  const own = reference.range.alias?.aliasname ?? reference.range.relname;
+  return (list ?? []).flatMap((item) => {
+    const { val, name } = as('ResTarget', item) ?? {};
+    const { funcname, args = [] } = as('FuncCall', val) ?? {};
+    const isRow =
+      /^(row_to_json|to_jsonb?)$/.test(nameParts(funcname).join('.')) && columnOf(args[0], reference, true) === own;
+    if (isNested && (name !== undefined || isRow)) return [];
+    const cast = as('TypeCast', val);
+    const isText = nameParts(cast?.typeName?.names).join('.') === 'text';
+    return isRow ? everyColumn : (columnOf(isText ? cast?.arg : val, reference, true) ?? []);
+  });
+}
+
+/** `mayDrop`: something other than the condition can keep a row from the result. */
+function shown(
+  selection: Selection,
+  listed: readonly string[],
+  { limit, isMixed }: Outlet,
+  mayDrop: boolean,
+  results: ResultSigns,
+): SqlTarget[] {
+  const { source } = selection;
+  const isAll = listed.includes(everyColumn) || source.relation?.columns.every((column) => listed.includes(column));
+  // What the condition fixes is known of every row that it lets through.
+  const fixed = selection.others.length === 0 && listed.length > 0 ? fixedBy(selection.conjuncts, selection) : [];
+  const columns = isAll ? [everyColumn] : [...new Set([...listed, ...fixed])];
+  const cells = (selector: string): string[] => columns.map((column) => cellKey(source, selector, column));
+  const confinement = confine(selection);
+  const rows = confinement && confinement.rows.length * columns.length <= mostCells ? confinement.rows : undefined;
+  const isUncut = limit >= (confinement?.key.isUnique ? confinement.rows.length : Infinity);
+  const isLone = rows?.length === 1 && confinement?.key.isUnique === true && !isMixed;
+  if (columns.length === 0 || (!isUncut && limit < pageRows)) return [];
+
+  const showing =
+    (keys: (reply: AnswerStart) => ViewKey[]) =>
+    (reply: AnswerStart): ViewKey[] => {
+      if (!reply.isNotFound) return results.isShown(reply) ? keys(reply) : [];
+      if (!results.isAlone()) return [];
+      return [anyTable, /permission denied/.test(reply.text) ? deniedKey(source) : goneKey(source)];
+    };
+  const byCondition = (): ViewKey[] => {
+    if (mayDrop) return [];
+    const [selector = everyRow] = selectorsOf(selection);
+    const isTable = isUncut && isAll && source.isWhole && selector === everyRow;
+    return [anyTable, ...cells(isUncut ? selector : pageOf(selector)), ...(isTable ? [[source.table.name]] : [])];
+  };
+  if (!rows) return [{ effect: 'read', path: [source.table.name], shows: showing(byCondition) }];
+  return rows.map((row) => ({
+    effect: 'read',
+    path: row.path,
+    shows: showing((reply) => {
+      const isFound = isLone && results.hasRows(reply);
+      if (!isFound && (mayDrop || !confinement?.isExact)) return byCondition();
+      const whole = isAll && source.isWhole ? [row.path] : [];
+      return [anyTable, ...cells(row.selector), ...whole, ...(isFound ? [] : [missingKey(source, row)])];
+    }),
+  }));
 }
 
 /** The common table expressions in reach, each with the names that were in reach where it was defined. */
@@ -26,45 +115,75 @@ type Scope = ReadonlyMap<string, { readonly query: SelectStmt | undefined; reado
 function withExpressions({ withClause }: SelectStmt, outer: Scope): Scope {
   let scope = outer;
   for (const node of withClause?.ctes ?? []) {
-    const { ctename = '', ctequery } = as('CommonTableExpr', node) ?? {};
-    const query = withClause?.recursive ? undefined : as('SelectStmt', ctequery);
+    const { ctename = '', ctequery, aliascolnames } = as('CommonTableExpr', node) ?? {};
+    const query = withClause?.recursive || aliascolnames ? undefined : as('SelectStmt', ctequery);
     scope = new Map(scope).set(ctename, { query, scope });
   }
   return scope;
 }
 
-/**
- * The rows and tables whose columns a query shows. A condition that names no keys counts for the table, just as it
- * does in a write; a count of rows or a page of them shows nothing whole.
- */
-export function readsOf(query: SelectStmt, tables: Tables): SqlTarget[] {
+const setReturning =
+  /^(unnest|generate_s|regexp_(matches|split_to_table)|string_to_table|jsonb?_(array_elements|each|object_keys|path_query$|\w+set))/;
+
+function mayDropRows({ targetList, lockingClause }: SelectStmt): boolean {
+  const skips = lockingClause?.some((clause) => as('LockingClause', clause)?.waitPolicy === 'LockWaitSkip');
+  return (
+    skips ||
+    descendants(targetList).some((node) => setReturning.test(nameParts(as('FuncCall', node)?.funcname).at(-1) ?? ''))
+  );
+}
+
+export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
   const visited = new Set<SelectStmt>();
 
-  function visit(select: SelectStmt | undefined, outer: Scope): SqlTarget[] {
+  function visit(select: SelectStmt | undefined, outer: Scope, outerOutlet: Outlet): SqlTarget[] {
     if (!select || select.intoClause || visited.has(select)) return [];
     visited.add(select);
+    const { fromClause = [], targetList, whereClause, distinctClause } = select;
     const scope = withExpressions(select, outer);
-    const shown = rowsShown(select);
-    const inner = (nested: SelectStmt | undefined, within = scope): SqlTarget[] =>
-      shown === Infinity ? visit(nested, within) : [];
-    if (select.op === 'SETOP_UNION') return [...inner(select.larg), ...inner(select.rarg)];
-    if (!showsColumns(select)) return [];
+    const outlet = { ...outerOutlet, limit: Math.min(outerOutlet.limit, limitOf(select)) };
+    if (select.op === 'SETOP_UNION') {
+      const mixed = { ...outlet, isMixed: true };
+      return outlet.limit === Infinity && !outlet.columns
+        ? [select.larg, select.rarg].flatMap((arm) => visit(arm, scope, mixed))
+        : [];
+    }
+    // Each of these shows one row for several.
+    if (select.groupClause || select.havingClause || distinctClause?.some((item) => Object.keys(item).length > 0))
+      return [];
 
-    const sources = (select.fromClause ?? []).flatMap(joined);
-    return sources.flatMap((source) => {
-      const table = as('RangeVar', source);
-      if (!table) return inner(as('SelectStmt', as('RangeSubselect', source)?.subquery));
-      const expression = table.schemaname ? undefined : scope.get(table.relname ?? '');
-      if (expression) return inner(expression.query, expression.scope);
-      let rows = Infinity;
-      const targets = tables.rows('read', table, (key) => {
-        const keys = keysSelected(select.whereClause, { table, key, alone: sources.length === 1 });
-        rows = keys?.length ?? rows;
-        return keys;
-      });
-      return shown >= rows ? targets : [];
+    const items = fromClause.flatMap(joined);
+    const mayDrop = mayDropRows(select);
+    return items.flatMap((item) => {
+      const { subquery, alias } = as('RangeSubselect', item) ?? {};
+      const range = as('RangeVar', item) ?? { alias };
+      const reference = { range, others: items.length === 1 ? [] : fromClause.filter((other) => other !== item) };
+      const own = columnsIn(targetList, reference, outlet.columns !== undefined);
+      const picked = outlet.columns;
+      const columns = !picked ? own : own.includes(everyColumn) ? picked : own.filter((name) => picked.includes(name));
+      const expression = range.schemaname ? undefined : scope.get(range.relname ?? '');
+      if (range.relname !== undefined && !expression) {
+        const conjuncts = conjunctsOf(whereClause);
+        return results
+          .sourcesOf(range)
+          .flatMap((source) => shown({ ...reference, source, conjuncts }, columns, outlet, mayDrop, results));
+      }
+      if (items.length > 1 || whereClause || mayDrop) return [];
+      const inner = { ...outlet, columns: columns.includes(everyColumn) ? undefined : columns };
+      return visit(expression ? expression.query : as('SelectStmt', subquery), expression?.scope ?? scope, inner);
     });
   }
 
-  return visit(query, new Map());
+  return visit(query, new Map(), { limit: Infinity });
+}
+
+/** `RETURNING` shows a row that a write named by its key, as the write left it. */
+export function returnedBy(statement: Node, results: ResultSigns): SqlTarget[] {
+  const { relation: range, whereClause, returningClause, fromClause } = as('UpdateStmt', statement) ?? {};
+  if (!range || !returningClause || fromClause) return [];
+  return results.sourcesOf(range).flatMap((source) => {
+    const selection = { range, others: [], source, conjuncts: conjunctsOf(whereClause) };
+    const columns = columnsIn(returningClause.exprs, selection, false);
+    return confine(selection) ? shown(selection, columns, { limit: Infinity }, true, results) : [];
+  });
 }

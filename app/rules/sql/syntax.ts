@@ -1,27 +1,32 @@
-import { loadModule, type Node, parseSync, type RawStmt } from 'libpg-query';
+import { hasSqlDetails, loadModule, type Node, parseSync, type RawStmt } from 'libpg-query';
 import { Unnameable } from '../names.js';
 import type { SqlSettings } from '../schema.js';
-import type { Syntax } from '../syntax.js';
-import { harmlessFunctions } from './functions.js';
-import { readsOf } from './reads.js';
-import { anywhere, type SqlTarget, Tables } from './tables.js';
-import { as } from './tree.js';
-import { writesOf } from './writes.js';
+import type { AnswerStart, Syntax } from '../syntax.js';
+import { type ResultSigns, readsOf, returnedBy } from './reads.js';
+import { Schema } from './schema.js';
+import type { SqlTarget } from './tables.js';
+import { as, descendants } from './tree.js';
+import { anywhere, vagueReadSet } from './views.js';
+import { mayRun, writesOf } from './writes.js';
 
 /** PostgreSQL's scanner takes quadratic time over a run of operator characters: minutes, at the length of a script. */
 const longOperatorRun = /(?<![~!@#^&|`?+\-*/%<>=])[~!@#^&|`?+\-*/%<>=]{1024}/;
 
-/** `undefined` for what PostgreSQL's parser refuses, which another version or dialect might still run. */
-export function parseScript(script: string): RawStmt[] | undefined {
+function parse(script: string): RawStmt[] | 'misspelt' | 'unread' {
   if (script === '') return [];
   // The parser would stop at a NUL and hide the rest.
-  if (script.includes('\0')) return undefined;
-  if (longOperatorRun.test(script)) return undefined;
+  if (script.includes('\0') || longOperatorRun.test(script)) return 'unread';
   try {
     return parseSync(script).stmts ?? [];
-  } catch {
-    return undefined;
+  } catch (error) {
+    return hasSqlDetails(error) && error.message.startsWith('syntax error') ? 'misspelt' : 'unread';
   }
+}
+
+/** `undefined` for what PostgreSQL's parser refuses, which another version or dialect might still run. */
+export function parseScript(script: string): RawStmt[] | undefined {
+  const parsed = parse(script);
+  return typeof parsed === 'string' ? undefined : parsed;
 }
 
 /** A write in an open transaction would land after its claim ended, on a connection that other agents share. */
@@ -43,22 +48,96 @@ export function executed(statement: Node): Node | undefined {
   return explain.options?.some((option) => as('DefElem', option)?.defname === 'analyze') ? explain.query : undefined;
 }
 
-export async function sqlSyntax(settings: SqlSettings): Promise<Syntax> {
-  await loadModule();
-  const tables = new Tables(settings.keys);
-  const harmless = (name: string[]): boolean => {
-    const spelled = name.join('.');
-    return settings.functions.includes(spelled) || harmlessFunctions.has(spelled.replace(/^pg_catalog\./, ''));
+const toDatabase = (target: SqlTarget): SqlTarget => ({ ...target, path: [] });
+
+/** Reads the scripts of one call, in their order. */
+export class SqlReader {
+  /** Whether a failure leaves nothing behind: no part of the call can have been committed before it. */
+  isAtomic = true;
+  /** Whether the call may change the catalogue. */
+  defines = false;
+  /** Whether it can be sent again without any effect, and gives the same answer for the same rows. */
+  isRepeatable = true;
+  #hasCommitted = false;
+  /** Which later statements the call's own definitions bear on, and whether those may then reach any table. */
+  #outdated: 'writes' | 'all' | undefined;
+  #isLost = false;
+  #statements = 0;
+
+  constructor(
+    private readonly settings: SqlSettings,
+    private schema: Schema,
+    /** The catalogue could not be read, so `schema` may be out of date. */
+    private readonly isBlind = false,
+  ) {}
+
+  readonly read: Syntax = (script) => {
+    const parsed = parse(script);
+    if (typeof parsed === 'string') return [this.#unparsed(script, parsed === 'misspelt')];
+    const statements = parsed.flatMap(({ stmt }) => stmt ?? []);
+    refuseOpenTransaction(statements);
+    try {
+      return statements.flatMap((statement, at) => this.#read(statement, script, at === statements.length - 1));
+    } catch (error) {
+      // Its expressions nest more deeply than the stack allows.
+      if (error instanceof RangeError) return [this.#unparsed(script, false)];
+      throw error;
+    }
   };
 
-  return (script) => {
-    const statements = parseScript(script)?.flatMap(({ stmt }) => stmt ?? []);
-    if (!statements) return [anywhere];
-    refuseOpenTransaction(statements);
-    return statements.flatMap((statement): SqlTarget[] => {
-      const run = executed(statement);
-      const query = as('SelectStmt', statement);
-      return [...(run ? writesOf(run, tables, harmless) : []), ...(query ? readsOf(query, tables) : [])];
-    });
-  };
+  /** Some servers send a script's statements one by one, so those before the fault may have run. */
+  #unparsed(script: string, isMisspelt: boolean): SqlTarget {
+    const mayCommit = /\b(commit|end|rollback|abort|call|do)\b/i.test(script) && /;\s*\S/.test(script);
+    this.isAtomic &&= !mayCommit && !this.#hasCommitted;
+    this.defines = true;
+    // PostgreSQL will say what is wrong with it, and asking for a read first would only put that off.
+    return isMisspelt && this.isAtomic && this.schema.catalogue ? { effect: 'insert', path: [] } : anywhere;
+  }
+
+  #read(statement: Node, script: string, isLast: boolean): SqlTarget[] {
+    const run = executed(statement);
+    const query = as('SelectStmt', statement);
+    this.#statements++;
+    this.isAtomic &&= !this.#hasCommitted && !('DoStmt' in statement || 'CallStmt' in statement);
+    this.#hasCommitted ||= /COMMIT|ROLLBACK$/.test(as('TransactionStmt', statement)?.kind ?? '');
+    this.isRepeatable &&= query !== undefined && !/nextval|setval|pg_\w+\s*\(/i.test(script);
+    if (!run) return [];
+
+    const { targets, defines, creates } = writesOf(run, script, this.schema);
+    const writes = mayRun(run) ? this.#afterDefinitions(targets) : targets;
+    const results = this.#results(statement, isLast);
+    const reads = query ? readsOf(query, results) : returnedBy(statement, results);
+    const reachesDatabase = targets.some(({ path }) => path.length === 0);
+    this.defines ||= defines !== undefined || reachesDatabase;
+    if (defines && defines !== 'none' && this.#outdated !== 'all') this.#outdated = defines;
+    this.#isLost ||= this.#outdated !== undefined && (reachesDatabase || this.schema.catalogue !== undefined);
+    if (creates) this.schema = this.schema.withTable(creates);
+    return [...(this.isBlind ? writes.map(toDatabase) : writes), ...reads];
+  }
+
+  /** The catalogue does not show what the call has defined so far, and no earlier read can have shown it either. */
+  #afterDefinitions(targets: readonly SqlTarget[]): readonly SqlTarget[] {
+    if (!this.#outdated) return targets;
+    if (targets.length === 0) return this.#outdated === 'all' ? [{ effect: 'insert', path: [] }] : [];
+    const vague = targets.map((target) => ({ ...target, readSet: target.readSet && vagueReadSet }));
+    return this.#isLost ? vague.map(toDatabase) : vague;
+  }
+
+  #results(statement: Node, isLast: boolean): ResultSigns {
+    const { every_result, no_rows } = this.settings;
+    const { schema } = this;
+    return {
+      sourcesOf: (range) => schema.sourcesOf(range),
+      isShown: ({ text }: AnswerStart) => isLast || every_result?.test(text) === true,
+      hasRows: ({ text }: AnswerStart) => this.#statements === 1 && no_rows?.test(text) !== true,
+      isAlone: () => this.#statements === 1 && descendants(statement).filter((node) => 'relname' in node).length === 1,
+    };
+  }
+}
+
+/** For SQL whose catalogue is not known. */
+export async function sqlSyntax(settings: SqlSettings): Promise<Syntax> {
+  await loadModule();
+  const schema = new Schema(settings);
+  return (script) => new SqlReader(settings, schema).read(script);
 }

@@ -1,74 +1,86 @@
+// Tables, their keys, and the names that their rows are claimed by.
 import type { RangeVar } from 'libpg-query';
 import type { SqlSettings } from '../schema.js';
-import type { Target } from '../syntax.js';
+import type { Path, Target } from '../syntax.js';
+import type { Relation } from './catalogue.js';
+import type { KeyType } from './keys.js';
 
 export type SqlTarget = Target<'sql'>;
-type Effect = SqlTarget['effect'];
 
-/** The whole database, for whatever could write anywhere. */
-export const anywhere: SqlTarget = { effect: 'update', path: [] };
-
-/** The values of a column that a statement is confined to, or `undefined` if it may reach any. */
-export type Confinement = (column: string) => readonly string[] | undefined;
-
-interface Table {
-  readonly name: string;
-  readonly key: string;
-  /** `rows` and `trace` are names that stand beside the table's. */
-  readonly second?: { readonly key: string; readonly rows: string; readonly trace: string };
+export interface Key {
+  readonly columns: readonly { readonly name: string; readonly type: KeyType }[];
+  /** False for a column that names rows without being known to name only one. */
+  readonly isUnique: boolean;
 }
 
 /**
- * Names tables and rows. Schemas are left out, since a bare name could be in any schema on the search path.
+ * What rows are named under: a table, with its partitions or children.
  *
- * A row under a table's second key could be any row under its first. So a write by the second key changes the table,
- * and depends on a trace that all the other writes leave. Only writes by the second key pass each other.
+ * A row under another key could be any row under the first. So a write by another key changes the table, and depends
+ * on a trace that all the other writes leave. Only writes by one key pass each other.
  */
-export class Tables {
-  readonly #keys: ReadonlyMap<string, readonly string[]>;
+export interface SqlTable {
+  readonly name: string;
+  readonly keys: readonly Key[];
+}
 
-  constructor(keys: SqlSettings['keys']) {
-    this.#keys = new Map(Object.entries(keys).map(([table, columns]) => [table.toLowerCase(), columns]));
-  }
+/** What a name in a statement leads to: a table, a part of one, or a view of one. */
+export interface Source {
+  readonly table: SqlTable;
+  /** What its views are kept under, since a view or a partition may show fewer rows than its table has. */
+  readonly label: string;
+  /** The table's keys in its own column names, with a gap for each that it does not show. */
+  readonly keys: readonly (Key | undefined)[];
+  /** Whether it shows every row and column of the table. */
+  readonly isWhole: boolean;
+  readonly relation?: Relation;
+  /** For a view: the table's column behind each of its own. */
+  readonly renamed?: ReadonlyMap<string, string> | undefined;
+}
 
-  whole(effect: Effect, table: RangeVar | undefined): SqlTarget[] {
-    return table ? this.#within(effect, table, []) : [{ effect, path: [] }];
-  }
+const beside = ({ name }: SqlTable, { columns }: Key): string =>
+  `${name} by ${columns.map((column) => column.name).join(',')}`;
 
-  /** Rows that the database numbers are new to everyone, so they make no other row's reader stale. */
-  numbered(table: RangeVar): SqlTarget[] {
-    return this.#within('insert', table, ['insert']);
-  }
+/** The row that has these values of the table's key at `index`. */
+export function rowPath(table: SqlTable, index: number, values: readonly string[]): Path {
+  const key = table.keys[index] as Key;
+  if (index > 0) return [beside(table, key), values.join(',')];
+  return [table.name, key.columns.map(({ name }, at) => `${name}=${values[at]}`).join(',')];
+}
 
-  key(table: RangeVar): string {
-    return this.#describe(table).key;
-  }
+/** Stands for the rows whose keys the database makes up. They are new to everyone, so no other row's reader is stale. */
+export const numberedPath = ({ name }: SqlTable): Path => [name, 'insert'];
 
-  /** The rows that a key confines the statement to, or else the table. */
-  rows(effect: Effect, table: RangeVar, confined: Confinement): SqlTarget[] {
-    const { name, key, second } = this.#describe(table);
-    const keys = confined(key);
-    if (keys) return keys.flatMap((value) => this.#within(effect, table, [`${key}=${value}`]));
-    const values = second && confined(second.key);
-    if (!second || !values) return this.whole(effect, table);
-    const rows = values.map((value) => ({ effect, path: [second.rows, value] }));
-    if (effect === 'read') return [...rows, { effect, path: [second.trace] }];
-    const change: SqlTarget = { effect: 'insert', path: [name] };
-    return effect === 'update' ? [...rows, change, { effect: 'depend', path: [second.trace] }] : [...rows, change];
-  }
+export function tracePath(table: SqlTable, within: Path = [table.name]): Path | undefined {
+  const [first, second] = table.keys;
+  return first && second ? [beside(table, first), ...within.slice(1)] : undefined;
+}
 
-  #within(effect: Effect, table: RangeVar, part: readonly string[]): SqlTarget[] {
-    const { name, second } = this.#describe(table);
-    const own = { effect, path: [name, ...part] };
-    if (!second) return [own];
-    if (effect !== 'read') return [own, { effect: 'insert', path: [second.trace, ...part] }];
-    return part.length > 0 ? [own] : [name, second.trace, second.rows].map((shown) => ({ effect, path: [shown] }));
-  }
+/** What else a change at `path` changes, for the writers that name rows by other keys. */
+export function echoesOf(table: SqlTable, path: Path): SqlTarget[] {
+  if (table.keys.length < 2) return [];
+  const others = table.keys.slice(1).map((key) => beside(table, key));
+  const paths =
+    path[0] === table.name
+      ? [tracePath(table, path) as Path]
+      : [table.name, ...others.filter((name) => name !== path[0])].map((name) => [name]);
+  return paths.map((each) => ({ effect: 'insert', path: each }));
+}
 
-  #describe({ relname = '' }: RangeVar): Table {
-    const name = relname.toLowerCase();
-    const [key = 'id', other] = this.#keys.get(name) ?? [];
-    if (other === undefined) return { name, key };
-    return { name, key, second: { key: other, rows: `${name} by ${other}`, trace: `${name} by ${key}` } };
-  }
+/** A change to rows that are not known. */
+export function wholeTable(table: SqlTable, target: Omit<SqlTarget, 'path'>): SqlTarget[] {
+  return [{ ...target, path: [table.name] }, ...(target.effect === 'use' ? [] : echoesOf(table, [table.name]))];
+}
+
+/** Without a catalogue, the key is `id` or is declared, and schemas are left out: a bare name could be in any. */
+export function assumedSource({ relname = '' }: RangeVar, declared: SqlSettings['keys']): Source {
+  const name = relname.toLowerCase();
+  const keys = (declaredKeys(declared, name) ?? ['id']).map(
+    (column): Key => ({ columns: [{ name: column, type: 'any' }], isUnique: true }),
+  );
+  return { table: { name, keys }, label: relname, keys, isWhole: true };
+}
+
+export function declaredKeys(declared: SqlSettings['keys'], table: string): readonly string[] | undefined {
+  return Object.entries(declared).findLast(([name]) => name.toLowerCase() === table.toLowerCase())?.[1];
 }

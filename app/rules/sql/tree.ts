@@ -1,4 +1,4 @@
-import type { Node } from 'libpg-query';
+import { type Node, type RangeVar, scanSync } from 'libpg-query';
 
 type KindOf<Wrapper> = Wrapper extends unknown ? keyof Wrapper : never;
 type Kind = KindOf<Node>;
@@ -14,13 +14,39 @@ export function nameParts(nodes: readonly Node[] | undefined): string[] {
   return (nodes ?? []).map((node) => as('String', node)?.sval ?? '');
 }
 
-/** Every object in a parse tree, the root first. It keeps its own stack, as expressions can nest very deeply. */
-export function* descendants(root: unknown): Generator<Node> {
-  const stack = [root];
-  while (stack.length > 0) {
-    const value = stack.pop();
-    if (typeof value !== 'object' || value === null) continue;
-    yield value as Node;
-    for (const child of Object.values(value)) stack.push(child);
+/** Every object in a parse tree, the root first. It does not recurse, as expressions can nest very deeply. */
+export function descendants(root: unknown): Node[] {
+  const found = typeof root === 'object' && root !== null ? [root] : [];
+  for (const node of found) {
+    for (const child of Object.values(node) as unknown[]) if (typeof child === 'object' && child) found.push(child);
   }
+  return found as Node[];
+}
+
+/** The conditions that must all hold. */
+export function conjunctsOf(condition: Node | undefined): Node[] {
+  const { boolop, args = [] } = as('BoolExpr', condition) ?? {};
+  if (boolop === 'AND_EXPR') return args.flatMap(conjunctsOf);
+  const { kind, name, lexpr, rexpr } = as('A_Expr', condition) ?? {};
+  const [left, right] = [as('RowExpr', lexpr)?.args, as('RowExpr', rexpr)?.args];
+  if (kind === 'AEXPR_OP' && nameParts(name).join('.') === '=' && left?.length && right?.length === left.length) {
+    return left.map((item, at) => ({ A_Expr: { kind, name, lexpr: item, rexpr: right[at] } }));
+  }
+  return condition ? [condition] : [];
+}
+
+/** All the items, or `undefined` if any is missing. */
+export function complete<Item>(items: readonly (Item | undefined)[] | undefined): Item[] | undefined {
+  const present = items?.filter((item) => item !== undefined);
+  return present?.length && present.length === items?.length ? present : undefined;
+}
+
+/** A name as a statement has to spell it. */
+export function identifier(name: string): string {
+  const isPlain = /^[a-z_][a-z\d_]*$/.test(name) && (scanSync(name).tokens[0]?.keywordKind ?? 0) <= 1;
+  return isPlain ? name : `"${name.replaceAll('"', '""')}"`;
+}
+
+export function relationText({ schemaname, relname = '', inh }: RangeVar): string {
+  return `${inh ? '' : 'ONLY '}${schemaname ? `${identifier(schemaname)}.` : ''}${identifier(relname)}`;
 }

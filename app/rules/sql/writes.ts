@@ -1,87 +1,200 @@
-import type { DropStmt, InsertStmt, Node, SelectStmt } from 'libpg-query';
-import { complete, keyOf, keysSelected } from './keys.js';
-import { anywhere, type Confinement, type SqlTarget, type Tables } from './tables.js';
+// Everything that a statement may change: by being of its kind, and by what stands inside it.
+import type { AlterTableStmt, DropStmt, Node, RangeVar, SelectStmt } from 'libpg-query';
+import { RowWrites } from './rows.js';
+import { changedBy, type Schema } from './schema.js';
+import { type SqlTarget, wholeTable } from './tables.js';
 import { as, descendants, nameParts } from './tree.js';
+import { anywhere, vagueReadSet } from './views.js';
 
-function assigns(assignments: readonly Node[] | undefined, column: string): boolean {
-  return assignments?.some((assignment) => as('ResTarget', assignment)?.name === column) ?? false;
-}
+const kinds = (names: string): ReadonlySet<string> => new Set(names.split(/\s+/).map((name) => `${name}Stmt`));
 
-function inserted({ relation, cols, selectStmt, onConflictClause }: InsertStmt, tables: Tables): SqlTarget[] {
-  if (!relation) return [anywhere];
-  const positionOf = (key: string): number => cols?.findIndex((column) => as('ResTarget', column)?.name === key) ?? -1;
-  const rows = as('SelectStmt', selectStmt)?.valuesLists;
-  const given: Confinement = (key) => complete(rows?.map((row) => keyOf(as('List', row)?.items?.[positionOf(key)])));
-  if (onConflictClause?.action === 'ONCONFLICT_UPDATE') {
-    // A conflict on another column may be with any row.
-    const [conflicting, ...more] = onConflictClause.infer?.indexElems ?? [];
-    const decides = (key: string): boolean => more.length === 0 && as('IndexElem', conflicting)?.name === key;
-    const kept = (key: string): boolean => !assigns(onConflictClause.targetList, key);
-    return tables.rows('update', relation, (key) => (decides(key) && kept(key) ? given(key) : undefined));
-  }
-  const leavesOutKey = positionOf(tables.key(relation)) < 0 && (cols !== undefined || selectStmt === undefined);
-  return leavesOutKey ? tables.numbered(relation) : tables.rows('insert', relation, given);
-}
+/** Their writes, if any, are all found by looking at the nodes inside them. */
+const queries = kinds('Select Insert Update Delete Merge Copy Call DeclareCursor');
 
-function changedRows(node: Node, tables: Tables): SqlTarget[] {
-  const update = as('UpdateStmt', node);
-  const deletion = as('DeleteStmt', node);
-  const { relation: table, whereClause } = update ?? deletion ?? {};
-  if (!table) return [];
-  const alone = !update?.fromClause && !deletion?.usingClause;
-  return tables.rows('update', table, (key) =>
-    assigns(update?.targetList, key) ? undefined : keysSelected(whereClause, { table, key, alone }),
-  );
-}
+/** These change no row and no definition, and run nothing that stands in them. */
+const idle = kinds(`VariableShow VariableSet Transaction Vacuum CheckPoint Cluster Reindex Lock Listen Unlisten Notify
+  Discard Prepare Deallocate ConstraintsSet ClosePortal`);
 
-function dropped({ removeType, objects = [], behavior }: DropStmt, tables: Tables): SqlTarget[] {
-  if (removeType !== 'OBJECT_TABLE' || behavior === 'DROP_CASCADE') return [anywhere];
-  return objects.flatMap((name) => tables.whole('update', { relname: nameParts(as('List', name)?.items).at(-1) }));
-}
+/** These change what later statements do, and no row. */
+const definitions = kinds(`View CreateFunction CreateTrig Rule CreatePolicy AlterPolicy CreateDomain CreateCast Define
+  AlterFunction`);
 
-/** Statements whose writes, if any, are all found by looking at the nodes inside them. */
-const transparent = [
-  'SelectStmt',
-  'InsertStmt',
-  'UpdateStmt',
-  'DeleteStmt',
-  'MergeStmt',
-  'VariableShowStmt',
-  'TransactionStmt',
-];
+/** These change no row, and no later statement's claim. */
+const remarks = kinds(`Comment Grant GrantRole CreateRole AlterDefaultPrivileges AlterOwner CreateSeq CreateEnum
+  CompositeType CreateStats`);
 
 /** Settings that change how later statements are read. */
 const unsafeSettings = ['standard_conforming_strings', 'backslash_quote', 'client_encoding'];
 
-/** What a statement does by being of its kind. A kind that is not known here could do anything. */
-function ownWrites(statement: Node, tables: Tables): SqlTarget[] {
-  if (transparent.some((kind) => kind in statement)) return [];
-  if ('VariableSetStmt' in statement) {
-    return unsafeSettings.includes(statement.VariableSetStmt.name?.toLowerCase() ?? '') ? [anywhere] : [];
-  }
-  if ('CreateStmt' in statement) return tables.whole('insert', statement.CreateStmt.relation);
-  if ('CreateTableAsStmt' in statement) return tables.whole('insert', statement.CreateTableAsStmt.into?.rel);
-  if ('IndexStmt' in statement) return tables.whole('insert', statement.IndexStmt.relation);
-  if ('AlterTableStmt' in statement) return tables.whole('update', statement.AlterTableStmt.relation);
-  if ('DropStmt' in statement) return dropped(statement.DropStmt, tables);
-  if ('TruncateStmt' in statement && statement.TruncateStmt.behavior !== 'DROP_CASCADE') {
-    return (statement.TruncateStmt.relations ?? []).flatMap((table) => tables.whole('update', as('RangeVar', table)));
-  }
-  if ('CopyStmt' in statement && !statement.CopyStmt.is_program) {
-    return statement.CopyStmt.is_from ? tables.whole('insert', statement.CopyStmt.relation) : [];
-  }
-  return [anywhere];
+const rowlessAlterations =
+  /^AT_(AddColumn|ColumnDefault|(Set|Drop)NotNull|(Add|Drop|Validate|Alter)Constraint|SetStatistics|(Set|Reset)(Rel)?Options|ChangeOwner|\w+RowSecurity|(Enable|Disable)\w*Trig\w*|ReplicaIdentity|\w+Identity)$/;
+const tableAlterations = /^AT_(DropColumn|AlterColumnType)$/;
+const rowlessObjects =
+  /^OBJECT_(VIEW|INDEX|FUNCTION|PROCEDURE|ROUTINE|TRIGGER|RULE|POLICY|SEQUENCE|TYPE|DOMAIN|STATISTIC_EXT|SCHEMA)$/;
+
+/** Keeps every write out, since what they claim may be about to change. */
+const database: SqlTarget = { effect: 'use', path: [] };
+
+export interface Writes {
+  readonly targets: readonly SqlTarget[];
+  /** Set if it may change the catalogue, to the later statements whose claims could then be wrong. */
+  readonly defines?: 'none' | 'writes' | 'all';
+  /** A plain table that it makes. */
+  readonly creates?: RangeVar | undefined;
 }
 
-/** Everything that a statement may change, wherever in it the change stands. */
-export function writesOf(statement: Node, tables: Tables, harmless: (name: string[]) => boolean): SqlTarget[] {
-  const nested = [...descendants(statement)].flatMap((node): SqlTarget[] => {
-    if ('InsertStmt' in node) return inserted(node.InsertStmt, tables);
-    if ('MergeStmt' in node) return tables.whole('update', node.MergeStmt.relation);
-    if ('FuncCall' in node) return harmless(nameParts(node.FuncCall.funcname)) ? [] : [anywhere];
+const kindOf = (statement: Node): string => Object.keys(statement)[0] ?? '';
+
+function rangeNamed(name: Node): RangeVar {
+  const parts = nameParts(
+    as('List', name)?.items ?? as('ObjectWithArgs', name)?.objname ?? as('TypeName', name)?.names ?? [name],
+  );
+  return { relname: parts.at(-1), schemaname: parts.at(-2), inh: true };
+}
+
+/** Two agents who replace one function or view can lose an update as well. */
+function definition(name: string | undefined, replaces: boolean | undefined): SqlTarget[] {
+  const path = [`definition of ${name?.toLowerCase()}`];
+  return [database, replaces ? { effect: 'update', path, readSet: vagueReadSet } : { effect: 'insert', path }];
+}
+
+class StatementWrites {
+  constructor(
+    private readonly schema: Schema,
+    private readonly rows: RowWrites,
+  ) {}
+
+  /** A kind that is not known here could do anything. */
+  own(statement: Node): Writes {
+    const kind = kindOf(statement);
+    if ('CopyStmt' in statement) {
+      const { is_program, is_from, relation = {} } = statement.CopyStmt;
+      return { targets: is_program ? [anywhere] : is_from ? this.rows.load(relation) : [] };
+    }
+    if (queries.has(kind)) return { targets: [] };
+    if (remarks.has(kind) || ('CreateSchemaStmt' in statement && !statement.CreateSchemaStmt.schemaElts)) {
+      return { targets: [database], defines: 'none' };
+    }
+    if ('ViewStmt' in statement) {
+      const { view, replace, query } = statement.ViewStmt;
+      const callsWriter = descendants(query).some((node) => this.schema.calledBy(node).length > 0);
+      return { targets: definition(view?.relname, replace), defines: callsWriter ? 'all' : 'writes' };
+    }
+    if ('CreateFunctionStmt' in statement) {
+      const { funcname, replace } = statement.CreateFunctionStmt;
+      return { targets: definition(nameParts(funcname).at(-1), replace), defines: 'all' };
+    }
+    if (definitions.has(kind)) return { targets: [database], defines: 'all' };
+    if ('IndexStmt' in statement) return { targets: this.#whole(statement.IndexStmt.relation, 'use'), defines: 'none' };
+    if ('CreateStmt' in statement) {
+      const { relation, inhRelations = [], tableElts = [] } = statement.CreateStmt;
+      const parents = inhRelations.flatMap((parent) => this.#whole(as('RangeVar', parent), 'use'));
+      // A foreign key that only checks leaves writes to its parent as they were.
+      const cascades = descendants(tableElts).some((node) =>
+        /[cnd]/.test(`${as('Constraint', node)?.fk_del_action ?? ''}${as('Constraint', node)?.fk_upd_action ?? ''}`),
+      );
+      const isPlain = parents.length === 0 && !tableElts.some((element) => 'TableLikeClause' in element);
+      const targets = [
+        ...this.#whole(relation, 'use'),
+        ...parents,
+        ...(cascades && this.schema.catalogue ? [database] : []),
+      ];
+      return { targets, defines: isPlain && !cascades ? 'none' : 'writes', creates: isPlain ? relation : undefined };
+    }
+    if ('CreateTableAsStmt' in statement) {
+      const creates = statement.CreateTableAsStmt.into?.rel;
+      return { targets: this.#whole(creates, 'insert'), defines: 'none', creates };
+    }
+    if ('AlterTableStmt' in statement) return { targets: this.#altered(statement.AlterTableStmt), defines: 'writes' };
+    if ('DropStmt' in statement) return { targets: this.#dropped(statement.DropStmt), defines: 'writes' };
+    if ('TruncateStmt' in statement && statement.TruncateStmt.behavior !== 'DROP_CASCADE') {
+      const { relations = [] } = statement.TruncateStmt;
+      return { targets: relations.flatMap((range) => this.rows.overwrite(as('RangeVar', range) ?? {}, ['truncate'])) };
+    }
+    if ('RefreshMatViewStmt' in statement && this.schema.finder) {
+      const { finder } = this.schema;
+      const range = statement.RefreshMatViewStmt.relation ?? {};
+      const effects = this.schema
+        .sourcesOf(range)
+        .flatMap(({ relation }) => (relation ? [finder.ofRead(relation, true)] : []));
+      return { targets: [...this.#whole(range, 'insert'), ...effects.flatMap((each) => changedBy(each, undefined))] };
+    }
+    return { targets: [anywhere], defines: 'all' };
+  }
+
+  nested(node: Node): SqlTarget[] {
+    if ('InsertStmt' in node) return this.rows.insert(node.InsertStmt);
+    if ('UpdateStmt' in node) return this.rows.update(node.UpdateStmt);
+    if ('DeleteStmt' in node) return this.rows.delete(node.DeleteStmt);
+    if ('MergeStmt' in node) return this.rows.overwrite(node.MergeStmt.relation ?? {}, ['insert', 'update', 'delete']);
     // The arms of a UNION are bare selects, without a node around them.
     const { intoClause } = node as SelectStmt;
-    return intoClause ? tables.whole('insert', intoClause.rel) : changedRows(node, tables);
-  });
-  return [...ownWrites(statement, tables), ...nested];
+    return intoClause ? this.#whole(intoClause.rel, 'insert') : [];
+  }
+
+  #whole(range: RangeVar | undefined, effect: SqlTarget['effect']): SqlTarget[] {
+    return this.schema.sourcesOf(range ?? {}).flatMap(({ table }) => wholeTable(table, { effect }));
+  }
+
+  #altered({ relation = {}, cmds = [] }: AlterTableStmt): SqlTarget[] {
+    const commands = cmds.map((command) => as('AlterTableCmd', command) ?? {});
+    const changing = commands.filter(({ subtype = '' }) => !rowlessAlterations.test(subtype));
+    if (changing.some(({ subtype = '', behavior }) => !tableAlterations.test(subtype) || behavior === 'DROP_CASCADE')) {
+      return [anywhere];
+    }
+    // A new constraint may change what a write to another table reaches.
+    const others = this.schema.catalogue ? [database] : [];
+    return [...(changing.length > 0 ? this.rows.overwrite(relation, []) : this.#whole(relation, 'use')), ...others];
+  }
+
+  #dropped({ removeType = 'OBJECT_TABLE', objects = [], behavior }: DropStmt): SqlTarget[] {
+    if (behavior === 'DROP_CASCADE') return [anywhere];
+    const ranges = objects.map(rangeNamed);
+    if (rowlessObjects.test(removeType)) return ranges.flatMap(({ relname }) => definition(relname, false));
+    if (removeType !== 'OBJECT_TABLE' && removeType !== 'OBJECT_MATVIEW') return [anywhere];
+    return ranges.flatMap((range) =>
+      this.schema.knows(range) ? this.rows.overwrite(range, []) : this.#whole(range, 'use'),
+    );
+  }
+}
+
+/** Whether the statement's conditions would mean the same in a query of their own, and that query would only read. */
+function isRepeatable(nodes: readonly Node[], called: readonly SqlTarget[]): boolean {
+  return (
+    called.length === 0 &&
+    !nodes.some((node) => 'CommonTableExpr' in node || 'CurrentOfExpr' in node || 'ParamRef' in node)
+  );
+}
+
+export function writesOf(statement: Node, script: string, schema: Schema): Writes {
+  const kind = kindOf(statement);
+  if (idle.has(kind)) {
+    const isUnsafe = unsafeSettings.includes(as('VariableSetStmt', statement)?.name?.toLowerCase() ?? '');
+    return { targets: isUnsafe ? [anywhere] : [] };
+  }
+  // What stands in a definition runs later, when that is used.
+  const nodes = definitions.has(kind) ? [] : descendants(statement);
+  const called = nodes.flatMap((node) => schema.calledBy(node));
+  const writes = new StatementWrites(
+    schema,
+    new RowWrites(schema, statement, isRepeatable(nodes, called) ? script : undefined),
+  );
+  const own = writes.own(statement);
+  const ambient = [
+    ...(schema.finder?.ofUses('cast') ?? []),
+    ...((own.defines && schema.finder?.ofUses('definition')) || []),
+  ];
+  return {
+    ...own,
+    targets: [
+      ...own.targets,
+      ...nodes.flatMap((node) => writes.nested(node)),
+      ...called,
+      ...ambient.flatMap((each) => changedBy(each, undefined)),
+    ],
+  };
+}
+
+export function mayRun(statement: Node): boolean {
+  return queries.has(kindOf(statement)) || 'TruncateStmt' in statement || 'CreateTableAsStmt' in statement;
 }

@@ -82,11 +82,13 @@ export interface ConnectionOptions {
   /** What `pg_stat_activity` shows for every connection of this process. */
   readonly application: string;
   readonly size: number;
+  /** For a database that is not the store's. A pooler could pass a session's settings on to others, so it gets none. */
+  readonly isGuest?: boolean;
   /** Why the database is known to be away, if it is. Nothing is then tried. */
   readonly outage?: () => string | undefined;
 }
 
-function poolFor(url: string, { application, size }: ConnectionOptions): pg.Pool {
+function poolFor(url: string, { application, size, isGuest }: ConnectionOptions): pg.Pool {
   const settings = `${sessionSettings} SET application_name = ${pg.escapeLiteral(application)}`;
   const pool = new pg.Pool({
     connectionString: url,
@@ -96,7 +98,8 @@ function poolFor(url: string, { application, size }: ConnectionOptions): pg.Pool
     connectionTimeoutMillis: limitsMs.client,
     query_timeout: limitsMs.client,
     // oxlint-disable-next-line typescript/no-misused-promises -- the pool awaits it, though its type does not say so
-    onConnect: (client) => client.query(settings),
+    onConnect: (client) => (isGuest ? undefined : client.query(settings)),
+    ...(isGuest && { application_name: application, allowExitOnIdle: true }),
   });
   // A broken connection fails the statement that is using it, and an idle one just leaves the pool.
   pool.on('connect', (client) => client.on('error', () => {}));

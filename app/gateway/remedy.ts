@@ -1,0 +1,81 @@
+// The exact calls that a refused agent can make to get the views that its write needs.
+import type { Clock } from '../base/clock.js';
+import type { Denial } from '../ledger/commands.js';
+import type { ResourceName } from '../ledger/resource.js';
+import type { Guard } from '../policy/guard.js';
+import type { ToolCall } from '../protocol/call.js';
+import { stringify } from '../protocol/json.js';
+import { type ExactCall, ResourceCalls } from '../rules/calls.js';
+import type { Plan, Rulebook } from '../rules/rulebook.js';
+import { readFor } from '../rules/snapshots.js';
+import { onOneLine } from './answers.js';
+import { callOf } from './recheck.js';
+
+/** A refusal waits no longer than this for its upstream. It then names tools as the rules have them. */
+const limitMs = 2000;
+
+export interface Remedy {
+  readonly clock: Clock;
+  readonly guard: Guard;
+  readonly rules: Rulebook;
+  readonly call: ToolCall;
+  readonly plan: Plan;
+}
+
+async function* candidates({ rules, call, plan }: Remedy, name: ResourceName): AsyncGenerator<ExactCall> {
+  const [rule] = plan.claimedBy;
+  const tools = await call.server.tools();
+  const has = (wanted: string): boolean => tools.some((tool) => tool.name === wanted);
+  const own = rule && name === plan.wants[0]?.name ? readFor(rule, call.arguments, has) : undefined;
+  if (own) yield callOf(own);
+  yield* new ResourceCalls(rules, call).reads(name);
+}
+
+/** What is moved may be a file or a folder, and only the server can say which read shows it. */
+async function shows({ guard, rules, call }: Remedy, read: ExactCall, name: ResourceName): Promise<boolean> {
+  const plan = await rules.plan({ ...call, ...read });
+  if (plan.wants.length > 0 || !(await guard.allows({ ...call, ...read }))) return false;
+  return (
+    plan.views?.(await call.server.callTool(read.tool, read.arguments)).some((view) => view.name === name) ?? false
+  );
+}
+
+async function first(
+  reads: AsyncGenerator<ExactCall>,
+  suits?: (read: ExactCall) => Promise<boolean>,
+): Promise<string | undefined> {
+  for await (const read of reads) {
+    if (!suits || (await suits(read))) return `${read.tool} ${onOneLine(stringify(read.arguments))}`;
+  }
+  return undefined;
+}
+
+async function find(remedy: Remedy, names: readonly ResourceName[]): Promise<string[] | undefined> {
+  const { rules, call, plan } = remedy;
+  const found: (string | undefined)[] = [];
+  const writers = new Set(names.flatMap((name) => plan.readSets?.get(name)?.scripts ?? []));
+  for (const script of new Set([...writers].map((write) => write()))) {
+    found.push(await first(new ResourceCalls(rules, call).queries(script, call)));
+  }
+  const isMove = plan.claimedBy.some(({ moves }) => moves);
+  for (const name of names.filter((each) => !plan.readSets?.has(each))) {
+    found.push(await first(candidates(remedy, name), isMove ? (read) => shows(remedy, read, name) : undefined));
+  }
+  const calls = [...new Set(found)].filter((text) => text !== undefined);
+  return calls.length > 0 ? calls : undefined;
+}
+
+/** Each is written as an agent would: the tool, and then its arguments. Never rejects. */
+export function readingCalls(
+  remedy: Remedy,
+  { reason, hold, resource, also = [] }: Denial,
+): Promise<string[] | undefined> | undefined {
+  if (reason === 'unavailable' || hold === 'once' || hold === 'turn' || hold === 'reserved') return undefined;
+  return new Promise((resolve) => {
+    const cancel = remedy.clock.after(limitMs, () => resolve(undefined));
+    void find(remedy, [resource, ...also])
+      .catch(() => undefined)
+      .then(resolve)
+      .then(cancel);
+  });
+}

@@ -1,0 +1,56 @@
+// A deletion's cascades, each claimed as the DELETE that it amounts to.
+import { type Node, parseSync } from 'libpg-query';
+import type { ReadSet } from '../syntax.js';
+import type { ForeignKeyRow } from './catalogue-rows.js';
+import { ChangeClaim, inTable, type Rows, rowsOf } from './change.js';
+import { changedBy, type Schema } from './schema.js';
+import { conditionText } from './selection.js';
+import type { SqlTarget } from './tables.js';
+import { as, conjunctsOf, identifier, relationText } from './tree.js';
+import { columnPrefix } from './views.js';
+
+/** Past this many, a deletion's cascades are not followed row by row. */
+const mostCascades = 32;
+
+/** The WHERE clause for the rows that refer to these. Through a view, the columns to compare may not be shown. */
+function referringTo(rows: Rows, { columns, referenced }: ForeignKeyRow): string {
+  const { source } = rows.selection;
+  const { key, values = [] } = rows.confinement ?? {};
+  if (key?.columns.map(({ name }) => inTable(source, name)).join('\0') === referenced.join('\0')) {
+    return ` WHERE ${conditionText(columns, values)}`;
+  }
+  if (source.renamed || !referenced.every((name) => source.relation?.columns.includes(name))) return '';
+  const list = referenced.map((name) => columnPrefix(rows) + identifier(name)).join(', ');
+  return ` WHERE (${columns.map(identifier).join(', ')}) IN (SELECT ${list} ${rows.from()})`;
+}
+
+/** `cause` is the read set of the deletion itself, which has none if it needs no view. */
+export function cascadesOf(deleted: Rows, cause: ReadSet | undefined, schema: Schema): SqlTarget[] {
+  const { catalogue, finder } = schema;
+  let count = 0;
+
+  /** `above` has the tables that the cascade has come through. */
+  function from(rows: Rows, above: readonly string[]): SqlTarget[] {
+    const { relation, table } = rows.selection.source;
+    if (!relation || !catalogue || !finder) return [];
+    const foreignKeys = finder.baseOf(relation).family.flatMap(({ oid }) => catalogue.referencing(oid));
+    return foreignKeys.flatMap((foreignKey) => {
+      const child = foreignKey.on_delete === 'c' ? catalogue.relation(foreignKey.child) : undefined;
+      if (!child) return [];
+      if ([...above, table.name].includes(child.table.name) || ++count > mostCascades) {
+        return changedBy(finder.ofUnknownRows(child, 'delete'), cause && { ...cause, isVague: true });
+      }
+      const name = relationText({ schemaname: child.schema, relname: child.name, inh: true });
+      const script = `DELETE FROM ${name}${referringTo(rows, foreignKey)}`;
+      const statement = parseSync(script).stmts?.[0]?.stmt as Node;
+      const { relation: range = {}, whereClause } = as('DeleteStmt', statement) ?? {};
+      return schema.sourcesOf(range).flatMap((source) => {
+        const children = rowsOf({ range, others: [], source, conjuncts: conjunctsOf(whereClause) }, statement, script);
+        const claim = new ChangeClaim({ ...children, action: 'delete', isPicked: !cause, cause }, schema);
+        return [...claim.targets(), ...from(children, [...above, table.name])];
+      });
+    });
+  }
+
+  return from(deleted, []);
+}
