@@ -80,12 +80,14 @@ export function stateKept(file: RulesFile | undefined, tools: readonly Tool[]): 
 
 export function sharedState(state: string | undefined): Caution[] {
   if (state === undefined) return [];
-  const message = `with "isolation: shared", all agents use one server that keeps state. ${state.replace(/\.$/, '')}`;
+  const message = `with "isolation: shared", all agents use one server that keeps state (${state.replace(/\.$/, '')})`;
   return [{ message, fix: 'Set "isolation: actor".' }];
 }
 
 function apartFromLocalFiles(file: RulesFile, scope: string): Caution[] {
-  if (!writesPathsUnder(file, fileStem) || scope === localFileScope) return [];
+  // Rules that only hold files, as git's do during a checkout, have a label of their own.
+  const consume = file.consume.filter(({ changes }) => changes);
+  if (!writesPathsUnder({ consume }, fileStem) || scope === localFileScope) return [];
   return [
     {
       message: `its files are in the scope ${scope}, so it and a gateway with the filesystem rules do not protect each other`,

@@ -47,7 +47,7 @@ test('the start, doctor and rules check say the same, and nothing once it is men
     'docs and browser may reach the same files under different scopes',
     'drafted: the rules are a draft that nobody has reviewed',
     'drafted: the rules do not cover 3 of 4 tools that may write: edit_file, create_directory, move_file',
-    'browser: with "isolation: shared", all agents use one server that keeps state. It keeps the open pages',
+    'browser: with "isolation: shared", all agents use one server that keeps state (It keeps the open pages',
   ];
   const gateway = await startGateway({ upstreams }, { folder });
   const run = ringlockIn(folder);
@@ -78,7 +78,7 @@ test("an agent's own server is judged when it is first listed, and a shared one 
   await expect
     .poll(() => warningsIn(gateway.log).filter((line) => /^(own|pages):/.test(line)))
     .toEqual([
-      expect.stringMatching(/^pages: .* keeps state\. Its tool/),
+      expect.stringMatching(/^pages: .* keeps state \(Its tool/),
       expect.stringMatching(/^own: .* do not cover/),
     ]);
 });

@@ -158,6 +158,10 @@ describe('a write', () => {
     expect(await b.outcome('write_file', { path, content: 'no mode' })).toBe('failed');
     expect(await b.outcome('write_file', { path, content: '', mode: 'prepend' })).toBe('failed');
     expect(await b.outcome('edit_block', { file_path: path, range: 'A1', content: 'x' })).toBe('failed');
+    // It reports these three as successes.
+    for (const old_string of ['nothing like it', 'one\ntwu', 'o']) {
+      expect(await b.outcome('edit_block', { file_path: path, old_string, new_string: 'x' })).toBe('done');
+    }
     expect(await b.outcome('move_file', { source: path, destination: join(root, 'no/where') })).toBe('failed');
     expect(await a.outcome(...rewrite(path))).toBe('done');
   });

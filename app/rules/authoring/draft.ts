@@ -19,6 +19,6 @@ export function isDraft({ draft, description }: RulesFile): boolean {
 export const fileStem = 'file:/';
 export const earlyFileStem = '*/file/';
 
-export function writesPathsUnder({ consume }: RulesFile, stem: string): boolean {
+export function writesPathsUnder({ consume }: Pick<RulesFile, 'consume'>, stem: string): boolean {
   return consume.some(({ resource }) => resource.some(({ source, hasPath }) => hasPath && source.startsWith(stem)));
 }
