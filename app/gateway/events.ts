@@ -20,6 +20,8 @@ export interface ResourceDecision {
   /** The agent's own earlier call on this version. */
   readonly repeats?: string | undefined;
   readonly denial?: Denial | undefined;
+  /** The call does not change this resource, and claims it beside the one that it is about. */
+  readonly isAside?: boolean | undefined;
 }
 
 /** All that a gateway reports. Listeners run on the call path, so they must be quick and must not throw. */

@@ -358,6 +358,7 @@ export class Hooks {
         return { name, hold: 'call', tree: true, check: use === 'write' ? 'observed' : 'none', changes: true };
       }),
       waitSeconds: (queueShare * report.timeoutMs) / 1000,
+      writes: true,
       claimedBy: [],
       reads: [],
       releases: [],

@@ -32,6 +32,7 @@ import type { CallConfig, CallPathOptions, ScopedRules, SharedState } from './ca
 import { Conflict, type ToldView } from './conflict.js';
 import type { ResourceDecision } from './events.js';
 import { Naming, namesIn } from './naming.js';
+import { withNotes } from './read-notes.js';
 import { type Look, lookUpstream, Recheck } from './recheck.js';
 import { wasRejected } from './rejection.js';
 import { readingCalls } from './remedy.js';
@@ -113,12 +114,18 @@ export class OpenCall {
     const trusted = views.length === 0 || !plan.detours || (await this.naming.linksStayed(plan, this.#sent));
     if (trusted) this.#see(plan, views);
     if (plan.isRepeatable && this.upstream.recheck) this.#result = queryResultOf(this.call, answer, views);
-    const keep = this.#keep;
-    if ((this.upstream.recheck || keep) && views.length > 0)
-      this.#snapshots = snapshotsOf(plan, answer, this.call, keep);
     if (views.length > 0) this.verdicts.logRead(views.map(({ name }) => name));
     else this.verdicts.logFruitlessRead(namesIn(plan), answer);
-    return { answer };
+    const noted = this.#afterRead(plan, answer, views);
+    return { answer: (noted && (await noted)) ?? answer };
+  }
+
+  /** Keeps what a read showed. Gives its answer with the gateway's notes, if there are any. */
+  #afterRead(plan: Plan, answer: Answer, views: readonly View[]): ReturnType<typeof withNotes> {
+    const { call, upstream } = this;
+    const keep = this.#keep;
+    if ((upstream.recheck || keep) && views.length > 0) this.#snapshots = snapshotsOf(plan, answer, call, keep);
+    return withNotes({ ledger: this.options.ledger, upstream, call, plan }, answer);
   }
 
   async claim(plan: Plan): Promise<Claimed> {
@@ -256,6 +263,8 @@ export class OpenCall {
     this.call.trace?.answered(answer);
     this.call.trace?.step('settle');
     if (answer.kind === 'lost') {
+      // A read has no outcome to be in doubt of.
+      if (!plan.writes) return this.#record(plan.wants, 'withdrawn', undefined, answer.cause).then(() => ({ answer }));
       if (answer.sent) await this.#afterWrite(plan, 'unknown');
       await this.#record(plan.wants, answer.sent ? 'unknown' : 'withdrawn', undefined, answer.cause);
       if (!answer.sent) return this.verdicts.unavailable(answer.cause);
@@ -269,7 +278,7 @@ export class OpenCall {
     const merged = outcome === 'success' ? this.#conflictState?.merged : undefined;
     const note = merged?.told && (() => mergeNote(displayName((plan.wants[0] as Want).name), merged.change));
     const given = (note && withText(answer, note)) ?? answer;
-    const unheard = outcome === 'not_applied' ? undefined : this.#repeat.keep(this.#info, plan, given);
+    const unheard = outcome === 'not_applied' || !plan.writes ? undefined : this.#repeat.keep(this.#info, plan, given);
     const moved = await this.#record(plan.wants, outcome, answer, undefined, { unheard });
     this.#noteWrite(0);
     if (moved && 'number' in moved && plan.move) {
@@ -286,6 +295,7 @@ export class OpenCall {
       if (merged) this.#tell(name, merged);
     }
     this.#see(plan, views);
+    if (!plan.writes) return { answer: (await this.#afterRead(plan, answer, views)) ?? answer, verdict };
     return { answer: given, verdict: this.#conflictState?.merged ? { ...verdict, merged: true } : verdict };
   }
 
@@ -442,7 +452,7 @@ export class OpenCall {
     const beyond = agentTools && guard.isEnforcing ? new Map<string, Set<ResourceName>>() : undefined;
     for (let questions = 0; ; questions++) {
       const claim = this.#claimOf(plan, basis, asking, questions < mostQuestions ? beyond : undefined);
-      if (!asking.replayOnly) this.shared.givenTurns.endElsewhere(claim);
+      if (!asking.replayOnly && plan.writes) this.shared.givenTurns.endElsewhere(claim);
       const decision = await this.options.ledger.claim(claim, this.call.onCancel).catch((error: unknown) => {
         this.#repeat.storeFailed();
         throw error;
@@ -453,8 +463,9 @@ export class OpenCall {
     }
   }
 
-  #claimOf({ wants, waitSeconds }: Plan, basis: Basis, asking: Asking, beyond: Claim['beyond']): Claim {
-    const { turnMs } = this.upstream;
+  #claimOf({ wants, writes, waitSeconds }: Plan, basis: Basis, asking: Asking, beyond: Claim['beyond']): Claim {
+    // A read that takes a lock may be the one that its actor was given a turn for, so it leaves turns alone.
+    const turnMs = writes ? this.upstream.turnMs : undefined;
     // The fields are spelt out because every write comes here, and a spread is several times slower.
     const { call, scope, agent, actor, upstream, tool, arrived, argumentsDigest, traceId } = this.#info;
     const { seen, observed, former, asAgentAfter, guards } = basis;
@@ -481,7 +492,7 @@ export class OpenCall {
       lease: this.hooked?.lease,
       anySession: this.hooked?.anySession,
       turnMs: asking.reserve ? undefined : turnMs,
-      loadsOwn: turnMs !== undefined || this.config.agentTools,
+      loadsOwn: writes && (turnMs !== undefined || this.config.agentTools),
       mayMerge: asking.mayMerge,
       forwardedDigest: this.#conflictState?.merged?.argumentsDigest,
       reserve: asking.reserve,
@@ -501,9 +512,10 @@ export class OpenCall {
     if (!beforeForward && events.listenerCount('decided') === 0)
       return { grant, verdict: this.verdicts.allowed(grant) };
     const { wants } = plan;
-    const granted = wants.map(({ name }, at) => ({
+    const granted = wants.map(({ name, changes }, at) => ({
       ...this.verdicts.decisionOn(plan, grant),
       resource: name,
+      isAside: at > 0 && !changes,
       ...grant.parts[at],
     }));
     const decisions = beforeForward ? await beforeForward(granted) : granted;

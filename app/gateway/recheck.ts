@@ -49,8 +49,8 @@ export class Recheck {
   async before({ parts, measurement }: Grant): Promise<Denial | undefined> {
     let denial: Denial | undefined;
     for (const [at, want] of this.options.wants.entries()) {
-      // Past the first, a want that changes nothing only keeps a link in place.
-      if (at > 0 && !want.changes) continue;
+      // Past the first, a want that neither changes nor needs anything only keeps others out.
+      if (at > 0 && !want.changes && want.check === 'none') continue;
       const { version, changedAbove } = parts[at] as GrantPart;
       const cause = await this.#check(want, this.options.seen[at], changedAbove);
       if (!denial && cause) denial = { kind: 'deny', resource: want.name, version, measurement, ...cause };
@@ -143,7 +143,7 @@ export function lookUpstream(call: ToolCall, plan: Plan, rules: Rulebook, guard:
     if (!read) return undefined;
     const again = { ...call, ...callOf(read) };
     const readPlan = await rules.plan(again);
-    if (readPlan.wants.length > 0 || readPlan.unresolved !== undefined) return undefined;
+    if (readPlan.writes || readPlan.unresolved !== undefined) return undefined;
     // The read's path may lead elsewhere by now, through a link that has changed.
     if (!readPlan.reads.some(({ names }) => names.includes(name))) {
       return snapshot?.read ? look(name, { ...snapshot, read: undefined }) : undefined;

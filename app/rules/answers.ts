@@ -53,10 +53,10 @@ export function asFailure<Given extends Answer>(answer: Given, pattern: Regex | 
   return { kind: 'error', code: 0, message: answerText(answer) };
 }
 
-/** Whether a failure's text matches in the server's own words, and not in an echo of the arguments. */
+/** Whether a failure's text matches in the server's own words, and not in an echo that the pattern did not expect. */
 export function failureSays(pattern: Regex | undefined, answer: Answered, args: JsonObject): boolean {
   const match = pattern?.first(answerText(answer));
-  return match !== undefined && !suppliedIn(args, match.text);
+  return match !== undefined && (match.groups.has('echo') || !suppliedIn(args, match.text));
 }
 
 /**
@@ -131,9 +131,10 @@ export function readsShown(
 }
 
 export function viewsIn(answer: Answer, reads: readonly Awaiting<ObserveRule>[], call: CallMatcher): View[] {
-  return readsShown(answer, reads, call.args).flatMap(({ rule, names, targets }) => {
+  return readsShown(answer, reads, call.args).flatMap(({ rule, bound, names, targets }) => {
     if (targets && answer.kind !== 'lost')
       return keysShown(targets, { text: startOf(answer), isNotFound: failed(answer) });
+    if (namedByResponse(rule)) return namesIn(answer as Answered, rule, bound, call).map((name) => ({ name }));
     const shown = rule.version && answer.kind === 'result' && !failed(answer) ? answerText(answer) : undefined;
     const version = shown && rule.version?.response.first(shown)?.value;
     return names.map((name) => (version ? { name, version: versionText(version) } : { name }));
@@ -149,10 +150,35 @@ export function completionsIn(
   const complete = releases.flatMap(({ rule, bound, names }) => {
     if (ruledOut(rule, answer)) return [];
     if (!namedByResponse(rule)) return failed(answer) ? [] : names;
-    const matches = [...(rule.response?.all(answerText(answer)) ?? [])];
-    return matches.flatMap(({ groups }) => orNothing(() => call.fill(rule, merged(bound, groups))));
+    return namesIn(answer, rule, bound, call);
   });
-  return [...new Set(complete)].filter(withinLimits);
+  return [...new Set(complete)];
+}
+
+function namesIn(
+  answer: Answered,
+  rule: ObserveRule | ReleaseRule,
+  bound: Bindings,
+  call: CallMatcher,
+): ResourceName[] {
+  const matches = [...(rule.response?.all(answerText(answer)) ?? [])];
+  return matches.flatMap(({ groups }) => orNothing(() => call.fill(rule, merged(bound, groups)))).filter(withinLimits);
+}
+
+/** The parts of a resource that a read with `authors` shows, each with the result's own word for it. */
+export function partsIn(
+  text: string,
+  { rule, bound }: Awaiting<ObserveRule>,
+  call: CallMatcher,
+): Map<ResourceName, string> {
+  const { authors } = rule;
+  if (!authors) return new Map();
+  const parts = [...authors.response.all(text)].flatMap(({ groups, value }) =>
+    orNothing(() => call.fill({ resource: [authors.resource] }, merged(bound, groups)))
+      .filter(withinLimits)
+      .map((name) => [name, value] as const),
+  );
+  return new Map(parts);
 }
 
 /** Whether the agent supplied this text itself, so that finding it in an answer proves nothing. */

@@ -1,12 +1,12 @@
 // From a resource back to the calls that read and write it, by running the rules' templates backwards.
 import type { ResourceName } from '../ledger/resource.js';
 import type { ArgumentPath } from '../protocol/argument-path.js';
-import type { Route, Tool, ToolCall } from '../protocol/call.js';
+import type { Tool, ToolCall } from '../protocol/call.js';
 import { type Json, type JsonObject, member } from '../protocol/json.js';
-import { namesTool } from './matching.js';
+import { namesTool, rulesGiving } from './matching.js';
 import { escapeSegment } from './names.js';
 import { Regex } from './regex.js';
-import type { Rulebook } from './rulebook.js';
+import type { Call, Rulebook } from './rulebook.js';
 import { type Rule, sections } from './schema.js';
 import { Field, type FieldValue, type Template } from './template.js';
 
@@ -30,7 +30,11 @@ function argumentsOf(rule: Rule, values: Values, tool: Tool): JsonObject {
     const value = demanded(test);
     if (value !== undefined) args = path.with(args, value);
   }
-  for (const [{ choices }, value] of values) args = (choices.find(isTaken) ?? choices[0])?.with(args, value) ?? args;
+  for (const [{ choices }, value] of values) {
+    const path = choices.find(isTaken) ?? choices[0];
+    const takesText = member(member(member(tool.inputSchema, 'properties'), path?.source ?? ''), 'type') === 'string';
+    args = path?.with(args, takesText && typeof value === 'number' ? String(value) : value) ?? args;
+  }
   return args;
 }
 
@@ -38,14 +42,15 @@ function argumentsOf(rule: Rule, values: Values, tool: Tool): JsonObject {
 export class ResourceCalls {
   constructor(
     private readonly rules: Rulebook,
-    private readonly route: Route,
+    private readonly route: Pick<Call, 'server' | 'agent'>,
   ) {}
 
-  /** The calls that give a view of it, in the rules' order. */
-  async *reads(name: ResourceName): AsyncGenerator<ExactCall, undefined> {
-    for await (const call of this.#candidates(this.rules.file.observe, (template) => template.valuesIn(name))) {
-      const { wants, reads } = await this.rules.plan({ ...this.route, ...call });
-      if (wants.length === 0 && reads.some(({ names }) => names.includes(name))) yield call;
+  /** The calls that give a view of it, the closest first. With `fallback`, those for when the others give none. */
+  async *reads(name: ResourceName, { fallback = false } = {}): AsyncGenerator<ExactCall, undefined> {
+    const rules = rulesGiving(this.rules.file.observe, name).filter((rule) => rule.fallback === fallback);
+    for await (const call of this.#candidates(rules, (template) => template.valuesIn(name))) {
+      const { writes, reads } = await this.rules.plan({ ...this.route, ...call });
+      if (!writes && reads.some(({ names }) => names.includes(name))) yield call;
     }
   }
 

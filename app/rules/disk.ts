@@ -31,7 +31,7 @@ const beyondAscii = /[^ -~]/;
 /** These say that the path leads no further. After any other error we do not know where it leads. */
 const deadEnds = new Set(['ENOENT', 'ENOTDIR', 'EACCES', 'EPERM', 'ELOOP', 'ENAMETOOLONG', 'EINVAL']);
 
-function deadEnd({ code = 'an error' }: NodeJS.ErrnoException): undefined {
+export function deadEnd({ code = 'an error' }: NodeJS.ErrnoException): undefined {
   if (deadEnds.has(code)) return undefined;
   throw new Unnameable(`the gateway cannot look it up (${code})`);
 }

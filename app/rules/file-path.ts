@@ -3,6 +3,7 @@ import { isAbsolute, join, resolve } from 'node:path';
 import { claimLimits, type ResourceName } from '../ledger/resource.js';
 import { Disk, type RealPath } from './disk.js';
 import { escapeSegment, joinEscaped, Unnameable } from './names.js';
+import { type GitPlace, gitPlace } from './worktree.js';
 
 /** The folders that an upstream's relative paths start from. They are asked for only when a path needs them. */
 export type Roots = () => readonly string[] | Promise<readonly string[]>;
@@ -47,22 +48,24 @@ export class FilePaths {
   /** Whether any path leads to a name that is not in Unicode's normal form. */
   hasOtherForms = false;
   readonly #found = new Map<string, RealPath | Error>();
-  readonly #wanted = new Set<string>();
+  readonly #wanted = new Map<string, readonly [path: string, place?: GitPlace]>();
   #tooMany = false;
   #roots: ReturnType<Roots> | undefined;
 
   constructor(
     private readonly roots: Roots,
     private disk?: Pick<Disk, 'follow'>,
+    private readonly placeOf = gitPlace,
   ) {}
 
   /** Only for use within `resolving`, which throws away whatever was made of a path that was not yet known. */
-  get(path: string): RealPath {
+  get(path: string, place?: GitPlace): RealPath {
     if (this.#tooMany) throw new Unnameable(`the call has more than ${pathLimit} paths: split it into smaller calls`);
-    const found = this.#found.get(path);
+    const key = place ? `${place}\0${path}` : path;
+    const found = this.#found.get(key);
     if (found instanceof Error) throw found;
     if (found) return found;
-    this.#tooMany = this.#wanted.add(path).size + this.#found.size > pathLimit;
+    this.#tooMany = this.#wanted.set(key, [path, place]).size + this.#found.size > pathLimit;
     return notYetKnown;
   }
 
@@ -84,17 +87,18 @@ export class FilePaths {
   }
 
   async #lookUp(): Promise<void> {
-    for (const path of this.#tooMany ? [] : this.#wanted) {
-      this.#found.set(path, await this.#follow(path).catch((error: Error) => error));
+    for (const [key, [path, place]] of this.#tooMany ? [] : this.#wanted) {
+      this.#found.set(key, await this.#follow(path, place).catch((error: Error) => error));
     }
     this.#wanted.clear();
   }
 
-  async #follow(path: string): Promise<RealPath> {
+  async #follow(path: string, place?: GitPlace): Promise<RealPath> {
     if (path.includes('\0')) throw new Unnameable('the path holds a NUL character');
     const spelled = isAbsolute(path) ? resolve(path) : fromRoots(path, await (this.#roots ??= this.roots()));
     if (spelled.length > claimLimits.nameLength) throw new Unnameable('the path is too long');
-    const real = await (this.disk ??= new Disk()).follow(spelled);
+    const file = await (this.disk ??= new Disk()).follow(spelled);
+    const real = place ? { path: await this.placeOf(file.path, place), detours: [] } : file;
     this.mostDetours = Math.max(this.mostDetours, real.detours.length);
     this.hasOtherForms ||= real.path !== real.path.normalize();
     return real;

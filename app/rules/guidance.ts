@@ -43,6 +43,7 @@ function naming(rule: Rule): Need[] {
   const patterns = [...rule.when.map(({ test }) => test), rule.each?.regex, 'response' in rule && rule.response];
   const bound = patterns.flatMap((pattern) => (pattern instanceof Regex ? pattern.groupNames : []));
   if (rule.each) bound.push(rule.each.syntax ? 'target' : 'run');
+  if ('lookup' in rule) bound.push(...Object.keys(rule.lookup?.fields ?? {}));
   const fields = rule.resource.flatMap((template) => template.fields);
   const unbound = fields.filter(({ choices }) => !choices.some((path) => bound.includes(path.source)));
   return rule.each ? [...unbound, { choices: rule.each.arg }] : unbound;
@@ -79,6 +80,8 @@ function reliances(rule: Rule, section: Section): { choices: Need['choices']; ot
 }
 
 function lacking(rule: Rule, section: Section, tool: Tool): string[] {
+  // A last resort may be a call that a server takes with less than it was given.
+  if ('fallback' in rule && rule.fallback) return [];
   return reliances(rule, section)
     .filter(({ choices }) => choices.every((path) => schemaLacks(tool.inputSchema, path)))
     .map(

@@ -40,6 +40,8 @@ function bundledFile(name: string, fault: string): string {
 function readRules(path: string): { file: RulesFile; text: string } {
   const text = readText(path);
   const own = parseChecked(path, text, rulesFile);
+  for (const rule of own.consume) rule.not_applied ??= own.not_applied;
+  for (const rule of own.observe) rule.not_found ??= own.not_found;
   if (own.extends === undefined) return { file: own, text };
   const base = readRules(bundledFile(own.extends, `${path}: extends: no bundled rules are named ${own.extends}`));
   const file = {

@@ -1,11 +1,12 @@
+import { isAbsolute } from 'node:path';
 import { CheckBudget } from '../base/pattern.js';
 import { claimLimits, type HoldKind, type ResourceName, type Want } from '../ledger/resource.js';
 import type { ArgumentPath } from '../protocol/argument-path.js';
 import { digestOf, sha256 } from '../protocol/digest.js';
 import { type Json, type JsonObject } from '../protocol/json.js';
-import type { Detour } from './disk.js';
+import type { Detour, RealPath } from './disk.js';
 import { exactSegments, type FilePaths, fileSegments } from './file-path.js';
-import { ancestorAt, depthOf, Unnameable, withinLimits } from './names.js';
+import { ancestorAt, depthOf, orNothing, Unnameable, withinLimits } from './names.js';
 import type { NamedTarget } from './read-sets.js';
 import { type Match, Regex } from './regex.js';
 import type { Condition, ConsumeRule, Rule } from './schema.js';
@@ -20,8 +21,10 @@ import {
 } from './syntax.js';
 import type { FieldValues, Locate, Template } from './template.js';
 import { argumentText } from './template.js';
+import type { GitPlace } from './worktree.js';
 
 export type Bindings = FieldValues['bound'];
+type Follow = (path: string, place?: GitPlace) => RealPath;
 export type Syntaxes = Partial<Record<SyntaxName, Syntax>>;
 
 /** Each match goes on to become a name. */
@@ -31,6 +34,13 @@ const nothingBound: Bindings = new Map();
 
 export function namesTool(rule: Rule, tool: string): boolean {
   return rule.tool.some((glob) => glob.matches(tool));
+}
+
+/** The rules that could give this name, the closest first: `{owner}/{path:subpath}` fits names that are no file's. */
+export function rulesGiving<Kind extends Rule>(rules: readonly Kind[], name: ResourceName): Kind[] {
+  const fit = ({ resource }: Kind): number =>
+    Math.max(-1, ...resource.map((template) => (template.couldGive(name) ? template.literalLength : -1)));
+  return rules.filter((rule) => fit(rule) >= 0).sort((one, other) => fit(other) - fit(one));
 }
 
 /** What the condition captured from one value, or `undefined` if it does not hold. */
@@ -62,11 +72,13 @@ export class CallMatcher {
     private readonly paths: FilePaths,
     private readonly syntaxes: Syntaxes,
     private readonly hasView?: (key: string) => boolean,
+    /** What a `lookup` found, which every rule can use. */
+    private readonly found = nothingBound,
   ) {}
 
   /** The groups of `when`, or `undefined` if the rule's conditions leave this call out. */
   conditions(rule: Rule): Bindings | undefined {
-    let bound = nothingBound;
+    let bound = this.found;
     for (const condition of rule.when) {
       const captured = this.#test(condition);
       if (!captured) return undefined;
@@ -124,16 +136,19 @@ export class CallMatcher {
     });
   }
 
-  fill(rule: Rule, bound: Bindings): ResourceName[] {
+  fill(rule: Pick<ConsumeRule, 'resource' | 'base'>, bound: Bindings): ResourceName[] {
     const names: ResourceName[] = [];
-    for (const template of rule.resource) for (const name of this.#fillOne(template, bound)) names.push(name);
+    for (const template of rule.resource)
+      for (const name of this.#fillOne(template, bound, rule.base?.get(this.args))) names.push(name);
     return names;
   }
 
-  #fillOne(template: Template, bound: Bindings): ResourceName[] {
-    const own = this.#names(template, bound, (path) => fileSegments(this.paths.get(path).path));
-    if (template.hasPath && this.paths.hasOtherForms) this.#noteExact(template, bound, own);
-    if (template.hasPath && this.paths.mostDetours > 0) this.#noteDetours(template, bound, own);
+  #fillOne(template: Template, bound: Bindings, base?: Json): ResourceName[] {
+    const follow: Follow = (path, place) =>
+      this.paths.get(typeof base !== 'string' || place || isAbsolute(path) ? path : `${base}/${path}`, place);
+    const own = this.#names(template, bound, (path, place) => fileSegments(follow(path, place).path));
+    if (template.hasPath && this.paths.hasOtherForms) this.#noteExact(template, bound, own, follow);
+    if (template.hasPath && this.paths.mostDetours > 0) this.#noteDetours(template, bound, own, follow);
     return own;
   }
 
@@ -151,20 +166,20 @@ export class CallMatcher {
     return template.names({ tool: this.tool, arguments: this.args, locate, bound });
   }
 
-  #noteExact(template: Template, bound: Bindings, names: readonly ResourceName[]): void {
-    const exact = this.#names(template, bound, (path) => exactSegments(this.paths.get(path).path));
+  #noteExact(template: Template, bound: Bindings, names: readonly ResourceName[], follow: Follow): void {
+    const exact = this.#names(template, bound, (path, place) => exactSegments(follow(path, place).path));
     this.#exact ??= new Map();
     for (const [at, name] of names.entries()) {
       this.#exact.set(name, (this.#exact.get(name) ?? new Set<ResourceName>()).add(exact[at] ?? name));
     }
   }
 
-  #noteDetours(template: Template, bound: Bindings, names: readonly ResourceName[]): void {
+  #noteDetours(template: Template, bound: Bindings, names: readonly ResourceName[], follow: Follow): void {
     this.detours ??= { place: new Set(), onward: new Set() };
     for (const part of ['place', 'onward'] as const) {
       for (let nth = 0; nth < this.paths.mostDetours; nth++) {
-        const passed = this.#names(template, bound, (text) => {
-          const { path, detours } = this.paths.get(text);
+        const passed = this.#names(template, bound, (text, place) => {
+          const { path, detours } = follow(text, place);
           return fileSegments(detours[nth]?.[part] ?? path);
         });
         for (const [at, name] of passed.entries()) if (name !== names[at]) this.detours[part].add(name);
@@ -202,7 +217,7 @@ export function versionText(text: string): string {
 }
 
 export function holdOf(rule: ConsumeRule): HoldKind {
-  return rule.hold ?? (rule.version || rule.adds ? 'call' : 'release');
+  return rule.hold ?? (rule.version || rule.adds || rule.locks ? 'call' : 'release');
 }
 
 function checkOf(rule: ConsumeRule, call: CallMatcher, observes: boolean): Pick<Want, 'check' | 'version'> {
@@ -228,6 +243,9 @@ function asNeeded(want: Want, target: Target | undefined): Want {
 
 /** What a matching rule claims. Only a rule that reads a script can find that there is nothing to claim. */
 export function wantsOf(rule: ConsumeRule, call: CallMatcher, bound: Bindings, observes: boolean): Want[] {
+  if (rule.refuse !== undefined) throw new Unnameable(rule.refuse);
+  // A read that cannot be named is still let through.
+  if (rule.locks) return orNothing(() => call.names(rule, bound)).map(passing);
   const bindsRuns = rule.each?.regex && rule.resource.some((template) => template.uses('run'));
   const targets = rule.each?.syntax && call.targets(rule, bound);
   const names = targets?.map(({ name }) => name) ?? call.names(rule, bound, bindsRuns ? groupsAsRuns : undefined);
@@ -253,7 +271,7 @@ export function fitted(name: ResourceName): ResourceName {
   return shortened(passing(name)).name;
 }
 
-/** Keeps a link where it is while a write goes through it. */
+/** Only keeps others out, as from a link while a write goes through it. */
 function passing(name: ResourceName): Want {
   return { name, hold: 'call', tree: true, changes: false, check: 'none' };
 }

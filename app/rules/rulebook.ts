@@ -16,11 +16,23 @@ import {
   completionsIn,
   failed,
   outcomeOf,
+  partsIn,
   viewsIn,
 } from './answers.js';
+import { ResourceCalls } from './calls.js';
 import { FilePaths } from './file-path.js';
 import { arbitrationNote, decidingArguments, schemaWarnings } from './guidance.js';
-import { CallMatcher, claimable, fitted, namesTool, wantsOf, withDetours } from './matching.js';
+import { type Lookup, lookUp } from './lookup.js';
+import {
+  type Bindings,
+  CallMatcher,
+  claimable,
+  fitted,
+  namesTool,
+  rulesGiving,
+  wantsOf,
+  withDetours,
+} from './matching.js';
 import { orNothing, Unnameable, withinLimits } from './names.js';
 import { type ReadSets, readSetsOf } from './read-sets.js';
 import {
@@ -48,8 +60,10 @@ export interface View {
 
 /** What the rules make of one call. Its functions parse an answer only as far as a rule needs. */
 export interface Plan {
-  /** Claimed all or none; no name appears twice. Empty for a read. */
+  /** Claimed all or none; no name appears twice. Empty for a read, unless it takes a lock. */
   readonly wants: readonly Want[];
+  /** Whether it wants anything other than such a lock. */
+  readonly writes: boolean;
   readonly waitSeconds: number;
   /** The rules that matched. */
   readonly claimedBy: readonly ConsumeRule[];
@@ -63,6 +77,8 @@ export interface Plan {
   outcome(answer: Answered): Extract<Outcome, 'success' | 'failure' | 'not_applied'>;
   /** Present if an observe rule matched: what the answer let the agent see whole. */
   readonly views?: (answer: Answer) => readonly View[];
+  /** The parts that one of `reads` shows in this text, if its rule has `authors`. */
+  readonly partsIn?: (text: string, read: Awaiting<ObserveRule>) => Promise<ReadonlyMap<ResourceName, string>>;
   /** Present if a release rule matched: what the answer shows complete. */
   readonly completions?: (answer: Answer) => readonly ResourceName[] | Promise<readonly ResourceName[]>;
   /** What the call's views of a resource are kept under: its name, in each Unicode form that the call's files have. */
@@ -73,13 +89,13 @@ export interface Plan {
   readonly isRepeatable?: boolean | undefined;
   /** Present if the call is a move that its actor's views can follow. */
   readonly move?: Pick<OwnMove, 'source' | 'from' | 'to'> | undefined;
-  /** Present if the names came from the disk or a catalogue. Two plans of a call agree on it if that has not changed. */
+  /** Present if names came from the disk, a catalogue or a lookup. Two plans of a call agree on it while that stays. */
   readonly route?: string | undefined;
   /** Present if its paths go through links: the names of those. A write's `wants` keep them in place. */
   readonly detours?: readonly ResourceName[] | undefined;
 }
 
-type Call = Pick<ToolCall, 'server' | 'tool' | 'arguments'> & Partial<Pick<ToolCall, 'agent'>>;
+export type Call = Pick<ToolCall, 'server' | 'tool' | 'arguments'> & Partial<Pick<ToolCall, 'agent'>>;
 
 /** The rules that name one tool. */
 interface ToolRules extends Pick<RulesFile, Section> {
@@ -108,6 +124,7 @@ export class Rulebook {
   readonly digest: string;
   /** Whether some name depends on what is on the disk. */
   readonly hasPaths: boolean;
+  readonly hasFallback: boolean;
   /** Present if a rule reads SQL. */
   readonly database: Database | undefined;
   readonly #rootOf: (agent: string | undefined) => string | undefined;
@@ -129,6 +146,7 @@ export class Rulebook {
     this.hasPaths = sections.some((section) =>
       file[section].some((rule) => rule.resource.some((each) => each.hasPath)),
     );
+    this.hasFallback = file.observe.some((rule) => rule.fallback);
     this.database = database;
     this.#rootOf = (agent) => (agent !== undefined && agentRoots?.has(agent) ? agentRoots.get(agent) : root);
     this.#finder = file.root && new RootFinder(file.root, rootMaxAgeMs);
@@ -146,22 +164,50 @@ export class Rulebook {
       if (root !== undefined) return [root];
       return this.#finder?.remembered(call.server) ?? this.#finder?.ask(call.server) ?? [];
     });
-    return this.#planWith(call, paths, hasView);
+    const lookup = this.#lookupFor(call, paths);
+    if (!lookup) return this.#planWith(call, paths, hasView);
+    const reads = new ResourceCalls(this, call).reads(lookup.name);
+    return lookUp(call.server, reads, lookup).then((found) => this.#planWith(call, paths, hasView, found));
+  }
+
+  /** What the first matching rule with a `lookup` asks about. A call that cannot name it fails on its own names. */
+  #lookupFor(call: Call, paths: FilePaths): Lookup | undefined {
+    for (const rule of this.#rulesFor(call.tool).consume) {
+      const { lookup } = rule;
+      if (!lookup) continue;
+      const matcher = new CallMatcher(call.tool, call.arguments, paths, {});
+      try {
+        const bound = matcher.conditions(rule);
+        const [name] = bound ? matcher.fill({ resource: [lookup.resource] }, bound) : [];
+        if (name !== undefined) return { name, fields: lookup.fields };
+      } catch {
+        return undefined;
+      }
+    }
+    return undefined;
   }
 
   /** For a call that may not run: its paths are taken as they are spelt, so neither the disk nor the server is asked. */
   planAsSpelt(call: Call): Plan | Promise<Plan> {
     const root = this.#rootOf(call.agent?.name);
     const roots = root === undefined ? (this.#finder?.lastKnown(call.server) ?? [unknownRoot]) : [root];
-    return this.#planWith(call, new FilePaths(() => roots, { follow: async (path) => ({ path, detours: [] }) }));
+    return this.#planWith(
+      call,
+      new FilePaths(
+        () => roots,
+        { follow: async (path) => ({ path, detours: [] }) },
+        async (path) => path,
+      ),
+    );
   }
 
-  #planWith(call: Call, paths: FilePaths, hasView?: (key: string) => boolean): Plan | Promise<Plan> {
+  #planWith(call: Call, paths: FilePaths, hasView?: (key: string) => boolean, found?: Bindings): Plan | Promise<Plan> {
     return paths.resolving(() => {
       try {
         const sql = this.database?.reader();
         const syntaxes = { vivado: readVivado, sql: sql?.read };
-        const plan = this.#plan(new CallMatcher(call.tool, call.arguments, paths, syntaxes, hasView), paths);
+        const named = this.#plan(new CallMatcher(call.tool, call.arguments, paths, syntaxes, hasView, found), paths);
+        const plan = found ? { ...named, route: JSON.stringify([named.route, ...found]) } : named;
         return sql && this.#rulesFor(call.tool).readsSql ? this.#withSql(plan, sql) : plan;
       } catch (error) {
         return { ...planOf([], 0), unresolved: messageOf(error) };
@@ -207,6 +253,7 @@ export class Rulebook {
     const { failure } = this.file;
     return {
       wants: withDetours(wants, call.detours?.onward),
+      writes: claimedBy.some((rule) => !rule.locks),
       claimedBy,
       reads,
       releases,
@@ -214,6 +261,7 @@ export class Rulebook {
       givenVersion: claimedBy.find((rule) => rule.version?.arg)?.version?.arg?.get(call.args) ?? undefined,
       outcome: (answer) => outcomeOf(asFailure(answer, failure), call, claimedBy),
       views: reads.length > 0 ? (answer) => viewsIn(asFailure(answer, failure), reads, call) : undefined,
+      partsIn: async (text, read) => paths.resolving(() => partsIn(text, read, call)),
       completions:
         releases.length > 0 ? (answer) => paths.resolving(() => completionsIn(answer, releases, call)) : undefined,
       // An addition's name ends with its call's digest, and what is read is the thing that it was added to.
@@ -229,7 +277,7 @@ export class Rulebook {
   #claims(rules: ToolRules, call: CallMatcher): Pick<Plan, 'wants' | 'claimedBy' | 'move'> {
     if (rules.consume.length === 0) return { wants: [], claimedBy: [] };
     const misspelt = rules.claiming.fault(call.args);
-    if (misspelt) throw new Unnameable(misspelt);
+    if (misspelt && rules.consume.some((rule) => !rule.locks)) throw new Unnameable(misspelt);
     let wants: Want[] = [];
     const claimedBy: ConsumeRule[] = [];
     let move: Plan['move'];
@@ -262,8 +310,9 @@ export class Rulebook {
   describe(tool: Tool): Tool {
     const { consume, observe } = this.#rulesFor(tool.name);
     if (observe.length > 0) this.#listedReaders.add(tool.name);
-    if (consume.length === 0) return tool;
-    return { ...tool, description: [tool.description, arbitrationNote(consume)].filter(Boolean).join('\n\n') };
+    const writing = consume.filter((rule) => !rule.locks);
+    if (writing.length === 0) return tool;
+    return { ...tool, description: [tool.description, arbitrationNote(writing)].filter(Boolean).join('\n\n') };
   }
 
   /** One line for each template field that a tool's schema lacks. */
@@ -274,7 +323,7 @@ export class Rulebook {
 
   /** The tools that would give a refused agent a fresh view of this resource. */
   readers(name: ResourceName): readonly string[] {
-    const rules = this.file.observe.filter((rule) => rule.resource.some((template) => template.couldGive(name)));
+    const rules = rulesGiving(this.file.observe, name).filter((rule) => !rule.fallback);
     const globs = rules.flatMap((rule) => rule.tool);
     const listed = [...this.#listedReaders];
     const tools = globs.flatMap((glob) =>
@@ -296,6 +345,7 @@ function moveOf(wants: readonly Want[], call: CallMatcher): Plan['move'] {
 export function planOf(wants: readonly Want[], waitSeconds: number): Plan {
   return {
     wants,
+    writes: wants.length > 0,
     waitSeconds,
     claimedBy: [],
     reads: [],

@@ -80,11 +80,13 @@ const each = z
       context.addIssue(`${effect ? 'effect' : 'prefix'} goes with syntax, not with regex`);
   });
 
+const template = compiled((source) => new Template(source));
+
 const common = {
   tool: oneOrMore(glob).prefault('*').describe("A shell glob for the tool's name, or a list of them."),
   when: conditions.describe('Conditions on arguments, all of which must hold.'),
   unless: conditions.describe('Conditions on arguments, none of which may hold.'),
-  resource: oneOrMore(compiled((source) => new Template(source))).describe('A template for the name, or a list.'),
+  resource: oneOrMore(template).describe('A template for the name, or a list.'),
   each: each.optional().describe('Draws several resources from the text of an argument.'),
   note: remark,
   description: remark,
@@ -105,6 +107,13 @@ const consumeKeys = z.strictObject({
   changes: z.boolean().default(true).describe('False if the call changes nothing that exists.'),
   moves: z.boolean().default(false).describe('True if the call moves the first resource to the second.'),
   adds: z.boolean().default(false).describe('True if the call only adds something new, such as a comment.'),
+  locks: z.boolean().default(false).describe('True if the call only reads, but takes a lock in the server.'),
+  base: argument.optional().describe("The argument with the folder where the rule's relative file paths start."),
+  lookup: z
+    .strictObject({ resource: template, fields: z.record(z.string(), argument) })
+    .optional()
+    .describe("A resource to read before the call is named, and where in that result each field's value is."),
+  refuse: z.string().min(1).optional().describe('Refuses the call as unresolved, with this cause.'),
   content: argument.optional().describe("The argument that holds the resource's whole new text."),
   lines: z.boolean().optional().describe('With content: true if the resource is read by a rule that has a heading.'),
   read: z
@@ -127,6 +136,12 @@ const consumeRule = consumeKeys.superRefine((rule, context) => {
   if (adds && (hold !== undefined || version || moves)) {
     context.addIssue({ code: 'custom', message: 'takes none of hold, version and moves', path: ['adds'] });
   }
+  if (rule.locks && (hold !== undefined || version || moves || adds)) {
+    context.addIssue({ code: 'custom', message: 'takes none of hold, version, moves and adds', path: ['locks'] });
+  }
+  if (rule.lookup?.resource.hasPath || rule.lookup?.resource.runsOverArray) {
+    context.addIssue({ code: 'custom', message: 'must name one resource, and no file', path: ['lookup', 'resource'] });
+  }
   if (!moves) return;
   const fault = (message: string): void => context.addIssue({ code: 'custom', message, path: ['moves'] });
   if (resource.length !== 2 || each || resource.some((template) => template.runsOverArray)) {
@@ -138,6 +153,12 @@ const observeKeys = z.strictObject({
   ...common,
   version: z.strictObject({ response: regex }).optional().describe("Finds the version in the result's text."),
   not_found: regex.optional().describe("Matches a failure's text if the resource does not exist."),
+  response: regex.optional().describe("Each match in the result's text gives a resource."),
+  fallback: z.boolean().default(false).describe('True for a read to advise only when the others cannot show it.'),
+  authors: z
+    .strictObject({ response: regex, resource: template })
+    .optional()
+    .describe('The parts that the result shows. The reader is told which of them are the work of others.'),
   unless_response: unlessResponse,
   content: argument
     .optional()
@@ -158,10 +179,15 @@ const observeKeys = z.strictObject({
     .describe('Whether the result is the same for as long as the resource is, so that it can be rechecked.'),
 });
 
-const observeRule = observeKeys.refine(
-  ({ stable, heading }) => typeof stable === 'boolean' || 'before' in stable || heading?.groupNames.includes('item'),
-  { path: ['stable'], message: 'needs before, after and between, unless the rule has a heading with a group item' },
-);
+const observeRule = observeKeys
+  .refine(({ response, resource }) => !response || !resource.some(({ hasPath }) => hasPath), {
+    path: ['response'],
+    message: 'cannot name a file, whose path may have moved by the time that the result comes',
+  })
+  .refine(
+    ({ stable, heading }) => typeof stable === 'boolean' || 'before' in stable || heading?.groupNames.includes('item'),
+    { path: ['stable'], message: 'needs before, after and between, unless the rule has a heading with a group item' },
+  );
 
 const releaseRule = z.strictObject({
   ...common,
@@ -204,6 +230,8 @@ export const rulesFile = z.strictObject({
     .describe('Matches the start of a result that is a failure, though it is not marked as one.'),
   root: rootQuery.optional().describe('The tool that lists the folders where relative paths start.'),
   starts_at_cwd: z.boolean().optional().describe("True if the server's relative paths start at its working folder."),
+  not_applied: regex.optional().describe("For each of this file's consume rules that has none of its own."),
+  not_found: regex.optional().describe("For each of this file's observe rules that has none of its own."),
   sql: sqlSettings.prefault({}).describe('What the sql syntax needs to know about the database.'),
   observe: z.array(observeRule).default([]).describe('Reads that give an agent a fresh view.'),
   consume: z.array(consumeRule).default([]).describe('Writes. The first rule that matches decides.'),

@@ -25,7 +25,7 @@ export function repeatable(tool: string, args: JsonObject): RepeatableRead | und
 }
 
 /** A path that starts with `json` leads into the result's text, read as JSON. */
-function textAt(path: ArgumentPath, answer: Extract<Answer, { kind: 'result' }>): string | undefined {
+export function textAt(path: ArgumentPath, answer: Extract<Answer, { kind: 'result' }>): string | undefined {
   try {
     const result = path.head === 'json' ? { json: JSON.parse(answerText(answer)) as Json } : resultOf(answer.bytes);
     const text = isObject(result) ? path.get(result) : undefined;
@@ -83,14 +83,14 @@ function headedSnapshots(
 
 /** What a read showed of each resource. A resource is left out unless its rule is `stable`, or it was not found. */
 export function snapshotsOf(
-  { reads, wants }: Plan,
+  { reads, writes }: Plan,
   answer: Answer,
   call: Call,
   keep: Keep = sha256,
 ): Map<ResourceName, Snapshot> {
   const snapshots = new Map<ResourceName, Snapshot>();
   // A call that also writes can never be made again.
-  if (wants.length > 0 || answer.kind === 'lost') return snapshots;
+  if (writes || answer.kind === 'lost') return snapshots;
   for (const { rule, names } of readsShown(answer, reads, call.arguments)) {
     const { stable } = rule;
     if (answer.kind === 'error' || failed(answer)) {

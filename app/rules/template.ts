@@ -4,6 +4,7 @@ import type { ResourceName } from '../ledger/resource.js';
 import { ArgumentPath } from '../protocol/argument-path.js';
 import { ExactNumber, isArray, isObject, type Json, type JsonObject } from '../protocol/json.js';
 import { displayName, escapeSegment, joinEscaped, Unnameable } from './names.js';
+import type { GitPlace } from './worktree.js';
 
 const shortEscapes: Readonly<Record<string, string>> = { '\\': '\\\\', '\n': '\\n', '\r': '\\r', '\t': '\\t' };
 
@@ -39,8 +40,8 @@ function isScalar(value: Json): boolean {
   return value instanceof ExactNumber || typeof value !== 'object';
 }
 
-/** The segments that stand for a file's path in a name. */
-export type Locate = (path: string) => readonly string[];
+/** The segments that stand for a file's path in a name, or for the worktree or repository that it is in. */
+export type Locate = (path: string, place?: GitPlace) => readonly string[];
 
 /** What a template's fields are filled from. */
 export interface FieldValues {
@@ -70,10 +71,12 @@ function subpath(text: string): string[] {
   return segments.filter((segment) => segment !== '' && segment !== '.');
 }
 
-/** Each format brings all spellings of a value to one. Only `path` and `subpath` give other than one segment. */
+/** Each format brings all spellings of a value to one. Only the paths give other than one segment. */
 const formats: Readonly<Record<string, (text: string, locate: Locate) => readonly string[]>> = {
   '': (text) => [text],
   path: (text, locate) => locate(text),
+  worktree: (text, locate) => locate(text, 'worktree'),
+  repository: (text, locate) => locate(text, 'repository'),
   subpath,
   lower: (text) => [text.toLowerCase()],
   number: wholeNumber,
@@ -107,8 +110,8 @@ export class Field implements Need {
     }
     this.choices = name.split('|').map((choice) => ArgumentPath.ofRule(choice));
     this.optional = optional !== undefined;
-    this.spansSegments = format.endsWith('path') || name === 'target';
-    this.isPath = format === 'path';
+    this.isPath = ['path', 'worktree', 'repository'].includes(format);
+    this.spansSegments = this.isPath || format === 'subpath' || name === 'target';
     this.format = format;
     this.#name = name;
     this.#format = convert;
@@ -188,6 +191,11 @@ export class Template {
 
   get runsOverArray(): boolean {
     return this.#array !== undefined;
+  }
+
+  /** How much of a name it fixes. Of two that could give one name, this tells which is meant. */
+  get literalLength(): number {
+    return this.segments.flat().reduce((sum, part) => sum + (typeof part === 'string' ? part.length : 0), 0);
   }
 
   uses(field: string): boolean {

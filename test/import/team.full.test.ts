@@ -133,6 +133,7 @@ test("the README's three commands turn a .mcp.json into a protected team", { tim
   expect(await outcome(ann('git__git_add', { ...repo, files: ['notes.txt'] }))).toBe('done');
   expect(await outcome(bob('git__git_commit', { ...repo, message: 'Unseen' }))).toBe('stale');
   await bob('git__git_status', repo);
+  expect((await bob('git__git_diff_staged', repo)).text).toContain('not all of this is your work');
   expect(await outcome(bob('git__git_commit', { ...repo, message: 'Seen' }))).toBe('done');
   expect(git('log', '--format=%s')).toBe('Seen\n');
   expect(await outcome(bob('git__git_reset', repo))).toBe('approval');

@@ -65,10 +65,15 @@ test('all the tools that write a file on GitHub conflict', async () => {
 });
 
 test('nobody commits what another agent staged without having seen it', async () => {
-  const [a, b] = await twoAgents('git', ['git_add', 'git_commit', 'git_status'], { repo_path: '/srv/repo' });
+  const [a, b] = await twoAgents('git', ['git_add', 'git_commit', 'git_status', 'git_diff_staged'], {
+    repo_path: '/srv/repo',
+    files: ['a'],
+  });
   expect(await a('git_add')).toBe('allowed');
   expect(await b('git_commit', { repo_path: '/srv/repo/.' })).toBe('stale');
-  await b('git_status');
+  await b('git_status', { answer: 'Changes to be committed:' });
+  expect(await b('git_commit')).toBe('stale');
+  await b('git_diff_staged');
   expect(await b('git_commit')).toBe('allowed');
   expect(await a('git_commit')).toBe('stale');
 });

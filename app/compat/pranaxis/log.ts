@@ -30,7 +30,7 @@ export function writePranaxisLog(events: Events, file: string, audit: AuditSetti
   events.on('reading', (call) => write('passthrough', call.agent.name, {}, call));
   events.on('decided', (call, decisions, ms) => {
     decided.add(call);
-    for (const decision of decisions) writeVerdict(call, decision, ms);
+    for (const decision of decisions) if (!decision.isAside || decision.denial) writeVerdict(call, decision, ms);
   });
   events.on('answered', (call, { verdict }, ms) => {
     if (verdict?.decision !== 'deny' || decided.has(call)) return;
