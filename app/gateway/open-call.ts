@@ -464,8 +464,7 @@ export class OpenCall {
   }
 
   #claimOf({ wants, writes, waitSeconds }: Plan, basis: Basis, asking: Asking, beyond: Claim['beyond']): Claim {
-    // A read that takes a lock may be the one that its actor was given a turn for, so it leaves turns alone.
-    const turnMs = writes ? this.upstream.turnMs : undefined;
+    const { turnMs } = this.upstream;
     // The fields are spelt out because every write comes here, and a spread is several times slower.
     const { call, scope, agent, actor, upstream, tool, arrived, argumentsDigest, traceId } = this.#info;
     const { seen, observed, former, asAgentAfter, guards } = basis;
@@ -492,7 +491,8 @@ export class OpenCall {
       lease: this.hooked?.lease,
       anySession: this.hooked?.anySession,
       turnMs: asking.reserve ? undefined : turnMs,
-      loadsOwn: writes && (turnMs !== undefined || this.config.agentTools),
+      loadsOwn: turnMs !== undefined || this.config.agentTools,
+      onlyReads: writes ? undefined : true,
       mayMerge: asking.mayMerge,
       forwardedDigest: this.#conflictState?.merged?.argumentsDigest,
       reserve: asking.reserve,

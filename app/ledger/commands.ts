@@ -72,6 +72,8 @@ export interface Claim extends CallInfo, Claimant {
   readonly turnMs?: number | undefined;
   /** Set where the actor may have turns or reservations on other names, which its write ends or renews. */
   readonly loadsOwn?: boolean | undefined;
+  /** A read that takes a lock. A stale write may have been told to make it, so it does not end that write's turn. */
+  readonly onlyReads?: true | undefined;
   /** If it is stale its gateway will try a merge or a second look, so the refusal is not logged, and may never be given. */
   readonly mayMerge?: boolean | undefined;
   /** Of the merged arguments, if those are what it will forward. */

@@ -148,7 +148,7 @@ function decide(scope: Scope, claim: Claim, status: ClaimStatus, measurement: Me
   switch (status.kind) {
     case 'open': {
       assert(!claim.replayOnly, 'a claim that asks only for a replay is never granted');
-      const turn = turnsOf(scope, claim)[0]?.timer;
+      const turn = claim.onlyReads ? undefined : turnsOf(scope, claim)[0]?.timer;
       if (turn) endTurns(scope, claim);
       if (!claim.reserve) renewReservations(scope, claim);
       const parts = claim.wants.map((each) => take(scope, claim, each, turn));
@@ -226,7 +226,7 @@ function decideWaiters(scope: Scope, waiters: Claim[], progress: Map<Claim, Prog
 function endTurnsOfWaiter(scope: Scope, claim: Claim): boolean {
   const turns = turnsOf(scope, claim);
   if (turns.length === 0) return false;
-  const blocker = isCovered(claim, turns) ? obstacle(scope, claim) : undefined;
+  const blocker = claim.onlyReads || isCovered(claim, turns) ? obstacle(scope, claim) : undefined;
   return !(blocker?.kind === 'blocked' && blocker.by.state === 'running') && endTurns(scope, claim);
 }
 
@@ -244,7 +244,7 @@ export function decideClaims(scope: Scope, claims: readonly Claim[]): Map<Claim,
       continue;
     }
     const turns = turnsOf(scope, claim);
-    if (turns.length > 0 && !isCovered(claim, turns)) endTurns(scope, claim);
+    if (turns.length > 0 && !claim.onlyReads && !isCovered(claim, turns)) endTurns(scope, claim);
     const place = claim.place ?? (claim.turnMs === undefined ? undefined : takePlace(scope, claim));
     const placed = place === claim.place ? claim : { ...claim, place };
     judged.set(claim, placed);
