@@ -3,6 +3,7 @@ import { messageOf } from '../base/error.js';
 import { version } from '../base/package.js';
 import { RecordTable } from '../store/records.js';
 import { alarmConcern, isAlarm, lineOf, storedConcerns, upstreamConcerns } from './concerns.js';
+import { FaultFile } from './fault-file.js';
 import type { AttentionList, Concern, Health } from './schemas.js';
 import type { Services } from './services.js';
 
@@ -31,8 +32,13 @@ export class Attention {
   #stored: AttentionList = { entries: [], more: false };
   readonly #closing = new AbortController();
   #watching: Promise<void> | undefined;
+  readonly #faultFile: FaultFile;
 
-  constructor(private readonly sources: Sources) {
+  constructor(
+    private readonly sources: Sources,
+    dataDir: string,
+  ) {
+    this.#faultFile = new FaultFile(dataDir);
     this.#announced = new RecordTable(sources.records, 'announced');
   }
 
@@ -76,8 +82,12 @@ export class Attention {
    */
   onNew(listener: Listener): () => void {
     this.#listeners.add(listener);
-    this.#watching ??= this.#watch();
     return () => void this.#listeners.delete(listener);
+  }
+
+  /** Begins to look every second, for the listeners and for `doctor`. */
+  start(): void {
+    this.#watching ??= this.#watch();
   }
 
   async close(): Promise<void> {
@@ -105,7 +115,16 @@ export class Attention {
     while (await sleep(watchEveryMs, true, timer).catch(() => false)) {
       // A store that fails is an entry itself. What it kept back is announced once it answers.
       if (this.#listeners.size > 0) await this.#announce().catch(() => {});
+      await this.#noteFaults().catch(() => {});
     }
+    await this.#faultFile.keep([]).catch(() => {});
+  }
+
+  /** A disk that will not take the file is a finding of `doctor`'s own. */
+  async #noteFaults(): Promise<void> {
+    const { faults } = await this.own();
+    const site = await this.sources.site?.()?.survey(faults);
+    await this.#faultFile.keep(site ? [...site.own, ...site.theirs, ...site.observed] : faults);
   }
 
   async #announce(): Promise<void> {

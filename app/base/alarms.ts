@@ -35,6 +35,10 @@ export class Alarms {
     this.#failedLast.add(name);
   }
 
+  stands(name: string): boolean {
+    return this.#standing.has(name);
+  }
+
   list(): Alarm[] {
     return [...this.#standing].map(([name, cause]) => ({ name, cause }));
   }

@@ -133,7 +133,7 @@ export class Daemon {
       reload,
       site: () => this.#site,
     };
-    this.attention = new Attention(this.#services);
+    this.attention = new Attention(this.#services, setup.config.data_dir);
     const { attention, alarms } = this;
     this.#notifier = new Notifier({ attention, approvals: policyState.approvals, alarms, log, clock: systemClock });
     const { app } = this.#mcp;
@@ -238,6 +238,7 @@ export class Daemon {
     const { port } = main;
     this.url = originOf({ ...listen, port });
     if (store) this.#site = await enterSite(this.gateway, this.#services, this.attention, port);
+    this.attention.start();
     this.#notifier.configure(this.#atStart, this.url);
   }
 }

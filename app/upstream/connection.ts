@@ -6,6 +6,7 @@ import { limit } from '../protocol/limits.js';
 import { flatten, Truncated } from '../protocol/lines.js';
 import { fieldsOf, parseExact } from '../protocol/parse.js';
 import { codes, messageText, metaKeys, modernVersion, RpcError } from '../protocol/rpc.js';
+import { InputWatch } from './input-watch.js';
 import { Attribution, Questions } from './questions.js';
 import {
   type HttpReply,
@@ -86,6 +87,8 @@ interface Pending {
   left: boolean;
 }
 
+const fullPipeMs = 5000;
+
 /** JSON-RPC with one process or one HTTP session: our ids and progress tokens, and each message to its client. */
 export class Connection implements Receiver {
   /** The revision in use. */
@@ -94,6 +97,7 @@ export class Connection implements Receiver {
   readonly #pending = new IdMap<Pending>();
   readonly #attribution = new Attribution();
   readonly #questions = new Questions((response, permit) => this.#respond(response, permit));
+  readonly #input: InputWatch | undefined;
   #lastId = 0;
   #ended: string | undefined;
   #spent: string | undefined;
@@ -105,6 +109,18 @@ export class Connection implements Receiver {
     open: (receiver: Receiver) => Transport,
   ) {
     this.transport = open(this);
+    const { clock, limits, settings, inheritEnvironment } = context;
+    // Local mode has no alarms, and its server gets only what its client sends.
+    if (settings.command === undefined || inheritEnvironment) return;
+    const ping = (): void => void this.send({ id: 'reading', method: 'ping' });
+    this.#input = new InputWatch(clock, limits.upstream_wait * 1000, ping);
+  }
+
+  /** Whether its process has stopped reading. One that is busy with the only request under way is within its rights. */
+  get isStalled(): boolean {
+    return (
+      (this.transport.blockedMs ?? 0) >= fullPipeMs || (this.#input?.isSilent === true && this.#pending.size !== 1)
+    );
   }
 
   get modern(): boolean {
@@ -127,6 +143,7 @@ export class Connection implements Receiver {
       request.onCancel?.(() => this.#cancel(id));
       if (!this.awaits(id)) return;
       this.#attribution.opened(request);
+      if (this.version !== undefined) this.#input?.asked();
       const text = requestText(id, request, this.modern ? (request.client ?? this.host).profile : undefined);
       const { method, params, permit } = request;
       // Only a write is followed to its last byte. Any other request counts as having left from here.
@@ -144,6 +161,7 @@ export class Connection implements Receiver {
 
   receive(message: Buffer | Truncated, during?: number): void {
     const { limits } = this.context;
+    this.#input?.heard();
     if (message instanceof Truncated) return this.#unreadable(message, `is over ${limit(limits, 'message_bytes')}`);
     collectAfter(message.length);
     const fields = fieldsOf(flatten(message));

@@ -25,7 +25,6 @@ const signInPollMs = 1000;
 const stableMs = 10_000;
 /** A request waits for a restart that is this near. A remote server is tried for every request, unless it refuses us. */
 const nearMs = 1000;
-const stalledMs = 5000;
 
 /** Keeps one connection to an upstream open, starting it again with backoff. */
 export class Supervisor {
@@ -54,8 +53,9 @@ export class Supervisor {
   get health(): ConnectionHealth {
     const waiting = this.#cause !== undefined ? 'down' : this.#starting ? 'starting' : 'idle';
     const protocol = this.running?.connection.version;
-    const isStalled = (this.running?.connection.transport.blockedMs ?? 0) >= stalledMs;
-    const stalled = isStalled ? 'it has stopped reading its input, so calls to it wait' : undefined;
+    const stalled = this.running?.connection.isStalled
+      ? 'it has stopped reading its input, so calls to it wait'
+      : undefined;
     return { state: this.running ? 'up' : waiting, restarts: this.#restarts, protocol, cause: this.#cause, stalled };
   }
 

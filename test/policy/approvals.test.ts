@@ -142,3 +142,15 @@ describe('elicitation', () => {
     expect(await verdict('write_file', args, { elicit })).toBe('approval');
   });
 });
+
+test('a request waits, and its answer lasts, as long as the policy says', async () => {
+  const { rule, verdict, approvals, site } = guarded(`${byTier}approval: {wait: 3600, lasts: 10}`);
+  const { approval, advice } = await rule('write_file', args);
+  expect(advice).toContain('lasts 10 s');
+  site.now += 3_599_000;
+  expect(await approvals.list()).toMatchObject([{ age_ms: 3_599_000, expires_in: 1 }]);
+  await approvals.answer(approval, 'deny', 'olga');
+  site.now += 10_000;
+  expect(await verdict('write_file', args)).toBe('approval');
+  expect(await approvals.list()).toMatchObject([{ earlier_denial: { by: 'olga', same_arguments: true } }]);
+});

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { takeInventory } from '../../app/inventory/inventory.js';
+import { effectOf } from '../../app/policy/effect.js';
+import { parsePolicy } from '../../app/policy/policy.js';
 import type { Tool } from '../../app/protocol/call.js';
 import { ExactNumber } from '../../app/protocol/json.js';
 import { byTier, guarded, openSite, tool } from './harness.js';
@@ -166,4 +168,50 @@ test("a difference that is undone stays withdrawn, while another agent's own lis
   await expect.poll(() => site.uses).toBeGreaterThan(uses + 2);
   expect(await pins.list()).toMatchObject([{ tool: 'get_more' }]);
   expect(entries).toHaveLength(2);
+});
+
+const described = (description: string) => tool('thing', { description });
+const [reads, writes, deletes, vague] = ['Reads a thing', 'Creates a thing', 'Deletes a thing', 'A thing'].map(
+  described,
+);
+const outOfOrder = 'risk_tier_defaults: {read_only: allow, write: allow, destructive: confirm, unknown: deny}\n';
+const verdicts = { allow: 'pass', confirm: 'approval', deny: 'policy' };
+
+test.for([
+  [byTier, writes, reads, 'confirm', 'confirm', 'allow'],
+  [byTier, deletes, reads, 'deny', 'deny', 'allow'],
+  [byTier, reads, deletes, 'allow', 'deny', undefined],
+  [outOfOrder, vague, deletes, 'deny', 'deny', 'confirm'],
+  [`${byTier}rules: [{tool: thing, action: allow}]`, deletes, reads, 'allow', 'allow', undefined],
+] as const)('accepting does what was shown, and loosens only when told to: case %#', async (row) => {
+  const [policy, first, second, before, after, loosened] = row;
+  for (const loosen of [false, true]) {
+    const gateway = guarded(policy, { tools: [first] });
+    await gateway.listed();
+    gateway.server.list = [second];
+    await gateway.listed();
+    const [drift] = await gateway.pins.list();
+    const effect = effectOf(drift, () => parsePolicy('policy.yaml', policy));
+    expect([effect.before?.action, effect.after.action, effect.loosened?.action]).toEqual([before, after, loosened]);
+    await gateway.pins.accept('up', 'thing', drift.digest, 'olga', { loosen });
+    const expected = verdicts[(loosen ? loosened : undefined) ?? after];
+    const another = guarded(policy, { tools: [second], site: gateway.site });
+    expect([await gateway.verdict('thing'), await another.verdict('thing')]).toEqual([expected, expected]);
+  }
+});
+
+test('a tier is not lowered in two steps, nor by extracting again', async () => {
+  const gateway = guarded(byTier, { tools: [deletes] });
+  for (const next of [deletes, writes, reads, { ...reads, title: 'Reader' }]) {
+    gateway.server.list = [next];
+    await gateway.listed();
+    await acceptAll(gateway);
+    expect(await gateway.verdict('thing')).toBe('policy');
+  }
+  const drifted = takeInventory([reads], takeInventory([deletes], undefined, false), false);
+  const accepted = {
+    ...drifted,
+    tools: drifted.tools.map((each) => ({ ...each, drifted: false, previous: undefined })),
+  };
+  expect(takeInventory([reads], accepted, false).tools).toMatchObject([{ risk_tier: 'destructive', drifted: false }]);
 });

@@ -18,8 +18,8 @@ type Key = Awaited<ReturnType<typeof newKey>>;
 /** Making one costs more than most tests do. */
 const firstKey = newKey('first');
 
-/** The real `oidc-provider` on loopback. Its own test pages let anybody sign in under any name. */
-export async function startProvider({ clients = [] as object[] } = {}) {
+/** The real `oidc-provider` on loopback. Its own test pages let anybody sign in under any name, with the claims in `people`. */
+export async function startProvider({ clients = [] as object[], people = {} as Record<string, object> } = {}) {
   const server = createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const issuer = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
@@ -42,7 +42,9 @@ export async function startProvider({ clients = [] as object[] } = {}) {
         clientCredentials: { enabled: true },
         resourceIndicators: { getResourceServerInfo: () => ({ scope: 'tools more', accessTokenFormat: 'jwt' }) },
       },
-      findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
+      findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...people[sub] }) }),
+      claims: { email: ['email', 'email_verified'], profile: ['groups'] },
+      conformIdTokenClaims: false,
       issueRefreshToken: () => true,
       extraTokenClaims: (_, token) => ({ groups: groupsOf[token.accountId ?? token.clientId] }),
     });

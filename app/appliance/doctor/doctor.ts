@@ -21,8 +21,11 @@ function checkConfiguration(config: Config, file: string): Finding[] {
   return findings;
 }
 
-/** Each check's name and findings, as they come. It is safe beside a running gateway. */
-export async function* examine(configFile: string): AsyncGenerator<[check: string, findings: Finding[]]> {
+/** Each check's name and findings, as they come. It is safe beside a running gateway. `more` are checks from above this folder. */
+export async function* examine(
+  configFile: string,
+  more: Readonly<Record<string, (config: Config) => Promise<Finding[]>>> = {},
+): AsyncGenerator<[check: string, findings: Finding[]]> {
   const file = resolve(configFile);
   let setup: Setup;
   try {
@@ -43,4 +46,5 @@ export async function* examine(configFile: string): AsyncGenerator<[check: strin
   yield ['block', await checkBlock(config)];
   yield ['clock', checkClock(config.data_dir)];
   yield ['certificate', await checkCertificate(config)];
+  for (const [name, check] of Object.entries(more)) yield [name, await check(config)];
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { checkAttention } from '../../api/attention-check.js';
 import { examine } from '../../appliance/doctor/doctor.js';
 import type { Finding } from '../../appliance/doctor/finding.js';
 import { visible } from '../../audit/visible.js';
@@ -14,7 +15,7 @@ function print(check: string, finding: Finding): void {
 
 async function doctor({ config, json }: { config: string; json?: true }): Promise<void> {
   const all: (Finding & { check: string })[] = [];
-  for await (const [check, findings] of examine(config)) {
+  for await (const [check, findings] of examine(config, { attention: checkAttention })) {
     for (const finding of findings) {
       all.push({ check, ...finding });
       if (!json) print(check, finding);
@@ -27,7 +28,9 @@ async function doctor({ config, json }: { config: string; json?: true }): Promis
 export function register(program: Command): void {
   program
     .command('doctor')
-    .description('check the configuration, store, upstreams, block, clock and certificate, and say what to fix')
+    .description(
+      'check the configuration, store, upstreams, block, clock and certificate, list what needs a person, and say what to fix',
+    )
     .addOption(configOption())
     .option('--json', 'print JSON')
     .action(doctor);

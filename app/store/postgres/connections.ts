@@ -36,15 +36,16 @@ export interface Sql {
 
 const statementNames = new Map<string, string>();
 
-/** A statement with values is prepared once for each connection. One without may be a whole script. */
-function sqlOn(client: pg.ClientBase): Sql {
+/** With `prepares`, a statement with values is prepared once for each connection. One without may be a whole script. */
+function sqlOn(client: pg.ClientBase, prepares: boolean): Sql {
   // Statements sent behind one that failed say only that the transaction is aborted.
   let firstFailure: unknown;
   return {
     async query<Row>(text: string, values?: readonly unknown[]) {
       if (values && !statementNames.has(text)) statementNames.set(text, sha256(text).slice(0, 16));
       try {
-        const result = await client.query({ text, name: statementNames.get(text), values: values && [...values] });
+        const name = prepares ? statementNames.get(text) : undefined;
+        const result = await client.query({ text, name, values: values && [...values] });
         return result.rows as Row[];
       } catch (error) {
         firstFailure ??= error;
@@ -86,6 +87,8 @@ export interface ConnectionOptions {
   readonly isGuest?: boolean;
   /** Why the database is known to be away, if it is. Nothing is then tried. */
   readonly outage?: () => string | undefined;
+  /** A transaction pooler loses prepared statements. Without them the gateway can at least run, and raise its alarm. */
+  readonly isPooled?: () => boolean;
 }
 
 function poolFor(url: string, { application, size, isGuest }: ConnectionOptions): pg.Pool {
@@ -127,7 +130,7 @@ export class Connections implements Sql {
     if (outage !== undefined) throw new Error(outage);
     const client = await this.#connect().catch((error: unknown) => Promise.reject(plain(error)));
     try {
-      const result = await work(sqlOn(client), client);
+      const result = await work(sqlOn(client, !this.options.isPooled?.()), client);
       client.release();
       return result;
     } catch (error) {

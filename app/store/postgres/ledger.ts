@@ -44,10 +44,13 @@ const statements = {
     UNION SELECT 'due', scope, '' FROM unnest($3::text[]) AS id,
       LATERAL (SELECT DISTINCT scope FROM holds WHERE process = id) _`,
   oldFacts: 'SELECT name FROM facts WHERE scope = $1 AND number <= $2 AND key > $3 ORDER BY key LIMIT $4',
-  listHolds: `SELECT scope, ${holdColumns} FROM holds WHERE (state <> 'waiting' OR deadline IS NULL) AND ${listed}`,
-  listUnknownHolds: `SELECT scope, ${holdColumns} FROM holds WHERE state = 'unknown' AND ${listed}`,
-  listOnces: `SELECT scope, name, agent, outcome, details FROM onces WHERE ${listed}`,
-  listUnknownOnces: `SELECT scope, name, agent, outcome, details FROM onces WHERE outcome = 'unknown' AND ${listed}`,
+};
+
+export const listings = {
+  holds: `SELECT scope, ${holdColumns} FROM holds WHERE (state <> 'waiting' OR deadline IS NULL) AND ${listed}`,
+  unknownHolds: `SELECT scope, ${holdColumns} FROM holds WHERE state = 'unknown' AND ${listed}`,
+  onces: `SELECT scope, name, agent, outcome, details FROM onces WHERE ${listed}`,
+  unknownOnces: `SELECT scope, name, agent, outcome, details FROM onces WHERE outcome = 'unknown' AND ${listed}`,
 };
 
 function bindings({ scope, agent, prefix = '', limit }: ListFilter): unknown[] {
@@ -145,7 +148,7 @@ export class PostgresLedger implements LedgerStore {
   }
 
   async listHolds(listing: ListFilter): Promise<ListedHold[]> {
-    const text = listing.unknown ? statements.listUnknownHolds : statements.listHolds;
+    const text = listing.unknown ? listings.unknownHolds : listings.holds;
     return this.#listed(await this.parts.sql.query<Scoped<HoldRow>>(text, bindings(listing)));
   }
 
@@ -169,7 +172,7 @@ export class PostgresLedger implements LedgerStore {
   }
 
   async listOnces(listing: ListFilter): Promise<ListedOnce[]> {
-    const text = listing.unknown ? statements.listUnknownOnces : statements.listOnces;
+    const text = listing.unknown ? listings.unknownOnces : listings.onces;
     const rows = await this.parts.sql.query<Scoped<OnceRow>>(text, bindings(listing));
     return rows.map((row) => ({ scope: row.scope, ...fromOnceRow(row) }));
   }

@@ -24,11 +24,12 @@ export async function openPostgresStore(url: string, clock: Clock, options: Post
   assertNoLedgerFile(dataDir);
   const publicKey = logKey(dataDir);
   const application = `ringlock ${clock.newId()}`;
-  const pulse = new Connections({ url, application, size: 1 });
+  const isPooled = (): boolean => alarms.stands('pooler');
+  const pulse = new Connections({ url, application, size: 1, isPooled });
   const heartbeat = new Heartbeat(pulse, clock, application, options.heartbeat_lapse * 1000);
   // Each kind of work has connections of its own, so that none can starve another.
   const pool = (size: number): Connections =>
-    new Connections({ url, application, size, outage: () => heartbeat.outage });
+    new Connections({ url, application, size, isPooled, outage: () => heartbeat.outage });
   const [rounds, sql, counts, signals] = [pool(options.store_connections), pool(3), pool(2), pool(2)];
   const stopWatching = await watchForPooler(sql, alarms);
   const disconnect = async (): Promise<void> => {

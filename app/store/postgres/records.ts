@@ -19,16 +19,21 @@ export async function addRecord(sql: Sql, kind: string, key: string, value: stri
   return (await sql.query(statements.add, [kind, keyOf(key), key, value])).length > 0;
 }
 
+export function recordReader(sql: Sql): Pick<Records, 'get' | 'list'> {
+  return {
+    get: async (kind, key) => (await sql.query<StoredRecord>(statements.get, [kind, keyOf(key)]))[0],
+    list: (kind) => sql.query<StoredRecord>(statements.list, [kind]),
+  };
+}
+
 export function postgresRecords(sql: Sql, heartbeat: Heartbeat): Records {
-  const get: Records['get'] = async (kind, key) =>
-    (await sql.query<StoredRecord>(statements.get, [kind, keyOf(key)]))[0];
+  const reader = recordReader(sql);
   const readingOf = ({ clock }: Stamp): number | undefined => heartbeat.presence().readings.get(clock);
   return {
-    get,
-    list: (kind) => sql.query<StoredRecord>(statements.list, [kind]),
+    ...reader,
     async swap(kind, key, revision, value) {
       if (revision === undefined)
-        return value === undefined ? !(await get(kind, key)) : addRecord(sql, kind, key, value);
+        return value === undefined ? !(await reader.get(kind, key)) : addRecord(sql, kind, key, value);
       const found = [kind, keyOf(key), revision];
       const swapped = await (value === undefined
         ? sql.query(statements.remove, found)

@@ -187,7 +187,9 @@ export async function findSchema(sql: Sql): Promise<{ schema: boolean; format: n
 
 /** Brings a database, which may be empty, to the present format, and gives its site's id. Gateways take turns. */
 export async function prepareSchema(sql: Sql): Promise<string> {
-  await sql.query("BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('ringlock schema', 2))");
+  // A transaction pooler may have lost the session's own path, and the tables would then be made in `public`.
+  await sql.query('BEGIN; SET LOCAL search_path = ringlock');
+  await sql.query("SELECT pg_advisory_xact_lock(hashtextextended('ringlock schema', 2))");
   const { schema, format } = await findSchema(sql);
   if (!schema) await sql.query('CREATE SCHEMA ringlock');
   for (const script of migrations.slice(format)) await sql.query(`${script} UPDATE site SET format = format + 1`);

@@ -12,12 +12,32 @@ export interface Liveness {
   close(): void;
 }
 
+export const bootId = (): string => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+
+/** The folder of the locks of a store's processes. */
+export const locksOf = (store: string): string => `${store}-processes`;
+
+export function isUnlocked(file: string): boolean {
+  if (!existsSync(file)) return true;
+  let probe: Database | undefined;
+  try {
+    probe = new Sqlite(file, { readonly: true, timeout: 0 });
+    probe.pragma('schema_version');
+    return true;
+  } catch {
+    // Locked, or this process cannot tell. Either way its grants must stand.
+    return false;
+  } finally {
+    probe?.close();
+  }
+}
+
 /**
  * Each process locks a file of its own for as long as it lives. The kernel frees the lock on any death, a paused
  * process keeps it, and unlike a process id it means the same in every container. Node has no `flock`; SQLite has.
  */
 export class FileLocks implements Liveness {
-  readonly boot = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+  readonly boot = bootId();
   readonly #own: Database;
 
   constructor(
@@ -30,19 +50,7 @@ export class FileLocks implements Liveness {
   }
 
   isGone(process: string): boolean {
-    const file = join(this.folder, process);
-    if (!existsSync(file)) return true;
-    let probe: Database | undefined;
-    try {
-      probe = new Sqlite(file, { readonly: true, timeout: 0 });
-      probe.pragma('schema_version');
-      return true;
-    } catch {
-      // Locked, or this process cannot tell. Either way its grants must stand.
-      return false;
-    } finally {
-      probe?.close();
-    }
+    return isUnlocked(join(this.folder, process));
   }
 
   forget(process: string): void {

@@ -4,7 +4,7 @@ import type { Store } from '../store.js';
 import { SqliteAuditLog } from './audit-log.js';
 import { causeOf, openDatabase } from './database.js';
 import { SqliteLedger } from './ledger.js';
-import { FileLocks } from './liveness.js';
+import { FileLocks, locksOf } from './liveness.js';
 import { HighWater } from './marker.js';
 import { sqliteRecords } from './records.js';
 
@@ -13,7 +13,7 @@ export function openSqliteStore(file: string, clock: Clock): Store {
   try {
     const audit = new SqliteAuditLog(db);
     const highWater = new HighWater(file, () => audit.size());
-    const liveness = new FileLocks(`${file}-processes`, clock.newId());
+    const liveness = new FileLocks(locksOf(file), clock.newId());
     return {
       ledger: new SqliteLedger(db, audit, liveness, clock, highWater.note.bind(highWater)),
       records: sqliteRecords(db, clock, liveness.boot),
