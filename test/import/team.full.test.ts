@@ -85,7 +85,7 @@ test("the README's three commands turn a .mcp.json into a protected team", { tim
     'db postgres-generic',
     'playwright playwright',
     'git git',
-    'other-git ./rules/other-git.json',
+    'other-git cyanheads-git',
   ]);
 
   const entries = JSON.parse(readFileSync(join(home, '.claude.json'), 'utf8')).projects[project].mcpServers;
@@ -138,10 +138,11 @@ test("the README's three commands turn a .mcp.json into a protected team", { tim
   expect(git('log', '--format=%s')).toBe('Seen\n');
   expect(await outcome(bob('git__git_reset', repo))).toBe('approval');
 
-  // Under a draft, reads pass and writes ask.
+  // The two git servers share a scope, so one does not commit what was staged unseen through the other.
   expect((await ann('other-git__git_log', { path: project })).text).toContain('Seen');
-  expect(await outcome(ann('other-git__git_commit', { path: project, message: 'm' }))).toBe('approval');
+  expect(await outcome(bob('git__git_add', { ...repo, files: ['.mcp.json'] }))).toBe('done');
+  expect(await outcome(ann('other-git__git_commit', { path: project, message: 'm' }))).toBe('stale');
 
   expect(printed + readFileSync(join(home, 'gateway/ringlock.yaml'), 'utf8')).not.toContain('hunter2');
-  expect(printed).not.toContain('"level":"warn"');
+  expect(printed.split('\n').filter((line) => line.includes('"level":"warn"'))).toEqual([]);
 });

@@ -29,6 +29,10 @@ const marks: Readonly<Record<string, readonly (readonly [tool: RegExp, argument?
     [/^git_status$/, 'repo_path'],
     [/^git_commit$/, 'repo_path'],
   ],
+  'cyanheads-git': [
+    [/^git_set_working_dir$/, 'path'],
+    [/^git_commit$/, 'path'],
+  ],
   'github-official': [[/^(get_file_contents|issue_read|pull_request_read)$/, 'owner']],
   'postgres-generic': [[/^(execute_sql(_\w+)?|run_sql)$/], [/sql/]],
   playwright: [[/^browser_navigate$/, 'url'], [/^browser_snapshot$/]],
