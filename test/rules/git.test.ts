@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { useSite } from '../conflicts/site.js';
 import { cyanheadsGit, gitServer, makeRepository } from '../support/git.js';
-import { files } from '../support/serve.js';
+import { callTool, files } from '../support/serve.js';
 import { bundled, claims, plan } from './support.js';
 
 const site = useSite((work) => ({
+  agent_tools: true,
   upstreams: {
     // It runs one call at a time, so only processes of their own can meet.
     git: { ...gitServer(work), isolation: 'agent', scope: 'disk' },
@@ -92,6 +93,22 @@ describe.each(['git', 'cyanheads'])('%s', (server) => {
     expect(seenByC).toMatch(/"b.txt" by agent "b".*"src\/of a.txt" by agent "a"/);
     expect(seenByC).not.toContain('by agent "c"');
     expect(await b.commit()).toBe('done');
+  });
+
+  test('a reserved repository keeps out the writes of others, and their polls are not listed as writes', async () => {
+    const { repo, a, b } = await team();
+    const [ofA, ofB] = [a, b].map(
+      ({ client }) =>
+        (tool: string, args?: object) =>
+          callTool(client, tool, args),
+    );
+    await a.add(repo.write('a.txt'));
+    await ofA('ringlock_reserve', { resources: [repo.path] });
+    expect([await b.status(), await b.add('notes.txt')]).toEqual(['done', 'held']);
+    const { text } = await ofB('ringlock_status');
+    expect(text).toContain(`${repo.path}/.git/index": by agent "a"`);
+    expect(text).not.toContain('index.lock');
+    await ofA('ringlock_release');
   });
 
   test('agents that take turns need only git_status', async () => {
@@ -231,7 +248,7 @@ describe('cyanheads alone', () => {
     await b.add(theirs.write('b.txt'));
     for (const path of [undefined, '.']) {
       const { verdict, text } = await a.call('commit', { path, message: 'm' });
-      expect([verdict.reason, text]).toEqual(['unresolved', expect.stringContaining('give the absolute path')]);
+      expect([verdict.reason, text]).toEqual(['unresolved', expect.stringContaining('Give the absolute path')]);
       expect(await a.tries('branch', { path, mode: 'create', branchName: 'x' })).toBe('unresolved');
       for (const tool of ['status', 'log', 'branch', 'tag']) expect(await a.tries(tool, { path }), tool).toBe('done');
     }
@@ -291,7 +308,7 @@ describe('cyanheads alone', () => {
     const rules = await bundled('cyanheads-git');
     const { tools } = await (await site.agent('a', 'cyanheads')).client.listTools();
     const passing = [];
-    for (const { name, inputSchema, annotations } of tools) {
+    for (const { name, inputSchema, annotations } of tools.filter((tool) => tool.name.startsWith('git_'))) {
       for (const mode of (inputSchema.properties?.mode as any)?.enum ?? [undefined]) {
         const { writes, unresolved } = await plan(rules, name, { path: '/srv/repo', mode });
         expect(unresolved, name).toBeUndefined();
