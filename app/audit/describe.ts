@@ -30,6 +30,9 @@ export function whoIs({ agent, actor }: Pick<Entry, 'agent' | 'actor'>): string 
 
 /** Why it happened, or what else there is to say. */
 export function explanationOf(entry: Entry): string | undefined {
+  const { kind, operator, detail } = entry;
+  if (operator && kind === 'operator' && !detail?.startsWith(`${operator} `)) return `${operator} ${detail}`;
+  if (operator && kind !== 'approval' && entry.decision === 'allow' && !detail) return `approved by ${operator}`;
   if (verdictOf(entry) === 'merged') return entry.detail ?? 'with a change that it had missed';
   return entry.turn ? [causeOf(entry), 'given the turn'].filter(Boolean).join('; ') : causeOf(entry);
 }

@@ -3,9 +3,9 @@ import { type Browser, type BrowserContextOptions, chromium } from 'playwright-c
 import { inRepo } from '../support/paths.js';
 
 /** Debian's Chromium, kept from reaching anything but loopback, with the console freshly bundled. */
-export function launchBrowser() {
+export function launchBrowser(...flags: string[]) {
   execFileSync(inRepo('scripts/build-console'));
-  const args = ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+  const args = ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', ...flags];
   return chromium.launch({ executablePath: '/usr/bin/chromium', args });
 }
 

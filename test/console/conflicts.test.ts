@@ -41,6 +41,13 @@ const run = (script: string) =>
   shell(folder.path, script, { RINGLOCK_URL: gateway.url, RINGLOCK_ADMIN_TOKEN: adminToken });
 const held = async () => (await gateway.api('/holds')).holds.map(({ resource }) => resource.split('/').at(-1));
 
+/** One column of a CSV export whose cells hold no commas. */
+async function exported(column: string, filter: string) {
+  const lines: string[] = (await gateway.api(`/export.csv?${filter}`)).trim().split('\r\n');
+  const [header, ...rows] = lines.map((line) => line.split(','));
+  return rows.map((cells) => cells[header.indexOf(column)]);
+}
+
 async function end(row: string) {
   await page.getByRole('row', { name: row }).getByRole('button', { name: 'End' }).click();
   await page.getByRole('dialog').getByRole('button', { name: 'End' }).click();
@@ -86,7 +93,7 @@ test('the command lists a reservation, and releases one resource of it or all', 
   const { stdout } = await run(`ringlock holds && ringlock holds release file:${resources[0]}`);
   expect(stdout).toContain(`two\\u000alines ${hostileShown}`);
   expect(stdout.match(/ reserved /g)).toHaveLength(4);
-  expect(await held()).toEqual(['2.ts', '3.ts', 'other.ts']);
+  expect(await held()).toEqual(['other.ts', '2.ts', '3.ts']);
 
   expect((await run(`ringlock holds release file:${resources[2]} --whole`)).code).toBe(0);
   expect(await held()).toEqual(['other.ts']);
@@ -110,9 +117,7 @@ test('a turn shows on its certificate, and ending it lets the next writer go', a
   await page.getByRole('group', { name: 'b', exact: true }).locator('.line.turn').waitFor();
   await page.getByRole('group', { name: 'a', exact: true }).locator('.line.waited').first().waitFor();
 
-  const [header, ...rows] = (await gateway.api('/export.csv?decision=deny&resource=turn.txt')).trim().split('\r\n');
-  expect(header).toMatch(/,outside,turn,forwarded_sha256,trace_id$/);
-  expect(rows).toEqual([expect.stringMatching(/,,1,,$/)]);
+  expect(await exported('turn', 'decision=deny&resource=turn.txt')).toEqual(['1']);
 });
 
 test('a merged write shows as a write, with the digest of what was forwarded', async () => {
@@ -128,5 +133,5 @@ test('a merged write shows as a write, with the digest of what was forwarded', a
     .toEqual(containing('read_text_file: read', 'write_file: granted', 'write_file: merged'));
   await steps.last().getByRole('link', { name: 'Certificate' }).click();
   await shows(forwarded_sha256);
-  expect(await gateway.api('/export.csv?resource=merged.txt')).toContain(`,${forwarded_sha256},\r\n`);
+  expect(await exported('forwarded_sha256', 'resource=merged.txt')).toContain(forwarded_sha256);
 });

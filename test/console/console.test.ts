@@ -107,13 +107,14 @@ test('hostile names, arguments and descriptions show as text in every view, whic
   await showsAsText(inJson);
   await act(page, page.locator('main'), 'Approve', 'Approved');
   const { verdict } = await site.call('e', hostile, { id: hostile });
+  await site.call('f', 'set_cart', { id: hostile });
   await site.call('e', 'redescribe', { text: hostile });
   await expect.poll(async () => (await site.call('e', 'track')).verdict?.reason).toBe('drift');
 
   await visit(page, 'Drift');
   await showsAsText(inJson);
   await act(page, page.locator('main'), 'Accept', 'Accepted');
-  for (const view of ['Overview', 'Holds', 'Timeline', 'Audit']) {
+  for (const view of ['Overview', 'Holds', 'Timeline', 'Usage', 'Audit']) {
     await visit(page, view);
     await page.getByRole('heading', { name: view, level: 1 }).waitFor();
     await showsAsText();

@@ -27,3 +27,16 @@ test('in a real race, no refusal is drawn in an order that contradicts its reaso
   const writes = calls.filter(({ mark }) => mark === 'wrote');
   expect(writes.filter((write, at) => at > 0 && write.start < writes[at - 1].end)).toEqual([]);
 });
+
+test("a turn is drawn no further than another actor's write, even if no entry says that it ended", () => {
+  const write = { kind: 'arbitration', resource: 'cart/1', decision: 'allow' } as const;
+  const [refusal, byAnother] = callsOf(
+    [
+      { ...write, id: '1', time: 1, agent: 'a', decision: 'deny', reason: 'stale', turn: true },
+      { ...write, id: '2', time: 2, agent: 'b' },
+      { ...write, id: '3', time: 3, agent: 'a' },
+    ],
+    'cart/1',
+  );
+  expect(refusal.keptUntil).toBe(byAnother.start);
+});

@@ -20,6 +20,7 @@ export class RequestFailed extends Error {
   constructor(
     message: string,
     readonly status?: number,
+    readonly hasChanged?: boolean,
   ) {
     super(message);
   }
@@ -46,10 +47,13 @@ interface Sending {
   readonly signal?: AbortSignal;
 }
 
-async function request(path: string, { body, token = sessionStorage.getItem(tokenKey), signal }: Sending = {}) {
-  const response = await fetch(`api/${path}`, {
+async function request(url: string, { body, token = sessionStorage.getItem(tokenKey), signal }: Sending = {}) {
+  const response = await fetch(url, {
     method: body ? 'POST' : 'GET',
-    headers: { authorization: `Bearer ${token}`, ...(body && { 'content-type': 'application/json' }) },
+    headers: {
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(body && { 'content-type': 'application/json' }),
+    },
     body: body && JSON.stringify(body),
     signal,
   }).catch(() => {
@@ -62,13 +66,20 @@ async function request(path: string, { body, token = sessionStorage.getItem(toke
     }
     throw new RequestFailed("That is not an operator's token.", 401);
   }
-  const { error = `The gateway answered ${response.status}.` } = await response.json().catch(() => ({}));
-  throw new RequestFailed(error, response.status);
+  const { error = `The gateway answered ${response.status}.`, changed } = await response.json().catch(() => ({}));
+  throw new RequestFailed(error, response.status, changed);
+}
+
+/** For the steps of a company sign-in, which need no token. */
+export async function askOpenly<Data>(url: string, body?: object): Promise<Data> {
+  return (
+    await request(url, { body, token: null, signal: AbortSignal.timeout(patienceMs.poll) })
+  ).json() as Promise<Data>;
 }
 
 export async function signIn(token: string): Promise<void> {
   if (!/^[!-~]+$/.test(token)) throw new Error('A token has no spaces or accents. Paste it again.');
-  await request('health', { token, signal: AbortSignal.timeout(patienceMs.poll) });
+  await request('api/me', { token, signal: AbortSignal.timeout(patienceMs.poll) });
   setToken(token);
 }
 
@@ -83,12 +94,17 @@ export function refresh(): void {
   changes.dispatchEvent(new Event('refresh'));
 }
 
+/** Afterwards, whatever polls asks at once. A refusal may mean that anything on the page is out of date. */
 export async function post(path: string, body: object): Promise<void> {
-  await request(path, { body }).finally(refresh);
+  await request(`api/${path}`, { body }).catch((error: unknown) => {
+    refresh();
+    throw error;
+  });
+  changes.dispatchEvent(new Event('poll'));
 }
 
 export async function download(path: string, name: string): Promise<void> {
-  const href = URL.createObjectURL(await (await request(path)).blob());
+  const href = URL.createObjectURL(await (await request(`api/${path}`)).blob());
   Object.assign(document.createElement('a'), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }
@@ -97,7 +113,7 @@ export interface Loaded<Data> {
   /** The last good answer, which outlasts an error. */
   readonly data?: Data;
   readonly error?: string;
-  /** When the request was sent whose answer is late, by the browser's clock. */
+  /** Set while an answer is late: since when none has come, by the browser's clock. */
   readonly lateSince?: number;
 }
 
@@ -114,6 +130,7 @@ export function useApi<Data>(path: string | undefined, everyMs?: number): Loaded
     if (path === undefined) return undefined;
     let loading = new AbortController();
     let timer: number | undefined;
+    let unansweredSince: number | undefined;
     const update = (news: Loaded<Data>) =>
       setLoaded((last) => ({ path, data: last.path === path ? last.data : shown.data, ...news }));
     const stop = () => {
@@ -123,21 +140,25 @@ export function useApi<Data>(path: string | undefined, everyMs?: number): Loaded
     const load = async () => {
       stop();
       const { signal } = (loading = new AbortController());
-      const lateSince = Date.now();
+      const lateSince = (unansweredSince ??= Date.now());
       timer = window.setTimeout(() => update({ lateSince }), patienceMs.late);
       const limited = everyMs ? AbortSignal.any([signal, AbortSignal.timeout(patienceMs.poll)]) : signal;
-      const result: Loaded<Data> = await request(path, { signal: limited })
+      const result: Loaded<Data> = await request(`api/${path}`, { signal: limited })
         .then(async (response) => ({ data: (await response.json()) as Data }))
         .catch((error: Error) => ({ error: error.message }));
       if (signal.aborted) return;
       clearTimeout(timer);
-      if (result.data) remember(path, result.data);
+      if (result.data) {
+        unansweredSince = undefined;
+        remember(path, result.data);
+      }
       update(result);
       if (everyMs && !document.hidden) timer = window.setTimeout(reload, everyMs);
     };
     const reload = () => void load();
     const listening = new AbortController();
     changes.addEventListener('refresh', reload, listening);
+    if (everyMs) changes.addEventListener('poll', reload, listening);
     if (everyMs) document.addEventListener('visibilitychange', reload, listening);
     if (everyMs || !shown.data) reload();
     else update({});

@@ -1,10 +1,11 @@
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
-import type { AttentionList, Concern } from '../../api/schemas.js';
+import type { AttentionList, Concern, Me } from '../../api/schemas.js';
 import { type Loaded, signOut, useApi } from './api.js';
 import { AlarmLine } from './parts/concerns.js';
 import { Confirmations } from './parts/confirm.js';
-import { Alert } from './parts/text.js';
+import { Alert, Badge, Name } from './parts/text.js';
 import { linkTo, usePlace } from './place.js';
+import { SignedInAs } from './roles.js';
 import { switchTheme } from './theme.js';
 import { timeOf } from './time.js';
 import { TimelineView } from './timeline/view.js';
@@ -14,6 +15,7 @@ import { CertificateView } from './views/certificate.js';
 import { DriftView } from './views/drift.js';
 import { HoldsView } from './views/holds.js';
 import { Overview } from './views/overview.js';
+import { UsageView } from './views/usage.js';
 
 function doubtOf({ error, lateSince }: Loaded<unknown>): string | undefined {
   const cause = lateSince ? `The gateway has not answered since ${timeOf(lateSince)}.` : error;
@@ -23,6 +25,7 @@ function doubtOf({ error, lateSince }: Loaded<unknown>): string | undefined {
 export function Shell() {
   const { view, query, visit } = usePlace();
   const attention = useApi<AttentionList>('attention', 2000);
+  const { data: me } = useApi<Me>('me', 10_000);
   const doubt = doubtOf(attention);
   const concerns = attention.data?.entries ?? [];
   const counted = (...kinds: Concern['kind'][]) => concerns.filter(({ kind }) => kinds.includes(kind)).length;
@@ -36,9 +39,10 @@ export function Shell() {
   const views = [
     overview,
     { name: 'holds', title: 'Holds', waiting: counted('unknown'), page: <HoldsView query={query} /> },
-    { name: 'approvals', title: 'Approvals', waiting: counted('approval'), page: <ApprovalsView /> },
-    { name: 'drift', title: 'Drift', waiting: counted('drift'), page: <DriftView /> },
+    { name: 'approvals', title: 'Approvals', waiting: counted('approval'), page: <ApprovalsView query={query} /> },
+    { name: 'drift', title: 'Drift', waiting: counted('drift'), page: <DriftView query={query} /> },
     { name: 'timeline', title: 'Timeline', page: <TimelineView query={query} /> },
+    { name: 'usage', title: 'Usage', page: <UsageView query={query} /> },
     { name: 'audit', title: 'Audit', page: <AuditView query={query} /> },
   ];
   const certificate = { name: 'audit', title: 'Certificate', page: <CertificateView id={query.id ?? ''} /> };
@@ -68,6 +72,12 @@ export function Shell() {
           ))}
         </nav>
         <div class="session">
+          {me && (
+            <span class="me" title={me.name}>
+              <Name of={me.name} />
+            </span>
+          )}
+          {me && me.name !== me.role && <Badge tone="plain">{me.role}</Badge>}
           <button type="button" class="quiet" onClick={switchTheme}>
             Theme
           </button>
@@ -82,7 +92,9 @@ export function Shell() {
           {shown.title}
         </h1>
         {shown !== overview && <AlarmLine concerns={concerns} />}
-        <Confirmations visit={visit}>{shown.page}</Confirmations>
+        <SignedInAs.Provider value={me}>
+          <Confirmations visit={visit}>{shown.page}</Confirmations>
+        </SignedInAs.Provider>
       </main>
     </div>
   );

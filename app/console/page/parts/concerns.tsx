@@ -1,15 +1,17 @@
 import type { ComponentChildren } from 'preact';
 import type { AttentionList, Concern } from '../../../api/schemas.js';
+import type { Role } from '../../../signin/operators.js';
 import { linkTo } from '../place.js';
+import { useMay } from '../roles.js';
 import { timeOf } from '../time.js';
 import { Abridged, Badge, Card, Code, Name, type Tone } from './text.js';
 
 /** A fault is mended in a terminal, and has no `remedy` here. */
-const kinds: Record<Concern['kind'], { tone: Tone; label: string; remedy?: string }> = {
+const kinds: Record<Concern['kind'], { tone: Tone; label: string; remedy?: string; needs?: Role }> = {
   alarm: { tone: 'bad', label: 'alarm' },
   upstream: { tone: 'bad', label: 'upstream' },
   unknown: { tone: 'warning', label: 'unknown', remedy: 'Settle' },
-  approval: { tone: 'notice', label: 'approval', remedy: 'Answer' },
+  approval: { tone: 'notice', label: 'approval', remedy: 'Answer', needs: 'approver' },
   drift: { tone: 'warning', label: 'drift', remedy: 'Review' },
 };
 
@@ -17,6 +19,7 @@ const kinds: Record<Concern['kind'], { tone: Tone; label: string; remedy?: strin
 const shownAtOnce = 3;
 
 function Rows({ concerns }: { concerns: readonly Concern[] }) {
+  const may = useMay();
   return (
     <ul class="concerns">
       {concerns.map(({ key, kind, name, message, gateway, since, link, command }) => (
@@ -31,7 +34,11 @@ function Rows({ concerns }: { concerns: readonly Concern[] }) {
               <Name of={[gateway && `at ${gateway}`, since && `since ${timeOf(since)}`].filter(Boolean).join(', ')} />
             </span>
           </p>
-          {kinds[kind].remedy ? <a href={link}>{kinds[kind].remedy}</a> : <Code of={command} />}
+          {kinds[kind].remedy ? (
+            <a href={link}>{may(kinds[kind].needs ?? 'admin') ? kinds[kind].remedy : 'See'}</a>
+          ) : (
+            <Code of={command} />
+          )}
         </li>
       ))}
     </ul>

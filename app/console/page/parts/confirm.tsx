@@ -1,7 +1,9 @@
 import { type ComponentChildren, createContext } from 'preact';
-import { useContext, useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useContext, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Role } from '../../../signin/operators.js';
 import { post, type RequestFailed } from '../api.js';
 import { onFields } from '../place.js';
+import { useMay } from '../roles.js';
 import type { Visit } from '../visits.js';
 import { Alert, Name } from './text.js';
 
@@ -12,6 +14,8 @@ export interface ConfirmedAction {
   readonly details: ComponentChildren;
   readonly path: string;
   readonly body: object;
+  /** Unless it is an admin's. */
+  readonly needs?: Role;
   readonly takesNote?: boolean;
   /** Announced afterwards. */
   readonly done: string;
@@ -28,10 +32,13 @@ const announcementMs = 4000;
 /** Longer than the gap in a double tap. */
 const armingMs = 600;
 
-export function ActionButton({ action, primary }: { action: ConfirmedAction; primary?: boolean }) {
+/** Nothing, for an operator whose role does not allow it. */
+export function ActionButton(props: { action: ConfirmedAction; primary?: boolean; disabled?: boolean }) {
+  const { action, primary, disabled } = props;
   const ask = useContext(Ask);
+  if (!useMay()(action.needs ?? 'admin')) return null;
   return (
-    <button type="button" class={primary ? 'primary' : ''} onClick={() => ask({ ...action })}>
+    <button type="button" class={primary ? 'primary' : ''} disabled={disabled} onClick={() => ask({ ...action })}>
       {action.verb}
     </button>
   );
@@ -39,7 +46,8 @@ export function ActionButton({ action, primary }: { action: ConfirmedAction; pri
 
 function progressOf({ failure }: Sent): string {
   if (!failure) return 'Sent, and not answered yet. It can no longer be cancelled.';
-  if (failure.status === 409 || failure.status === 404) return `Changed since you looked: ${failure.message}`;
+  if (failure.hasChanged)
+    return `Changed since you looked, so nothing was done. Close this and look again. (${failure.message})`;
   const isRefused = failure.status !== undefined && failure.status < 500;
   return isRefused
     ? failure.message
@@ -119,8 +127,8 @@ export function Confirmations({ visit, children }: { visit: Visit; children: Com
   const [asked, setAsked] = useState<ConfirmedAction>();
   const [requests, setRequests] = useState<readonly Sent[]>([]);
   const [finished, setFinished] = useState<ConfirmedAction>();
-  useEffect(() => {
-    const timer = setTimeout(() => setFinished(undefined), announcementMs);
+  useLayoutEffect(() => {
+    const timer = finished && setTimeout(() => setFinished(undefined), announcementMs);
     return () => clearTimeout(timer);
   }, [finished]);
 

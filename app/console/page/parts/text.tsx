@@ -97,16 +97,21 @@ export function Card(props: { title: ComponentChildren; aside?: ComponentChildre
   );
 }
 
-/** JSON text laid out on lines. It is never parsed, so every digit stays as the agent sent it. */
-export function JsonText({ text }: { text: string }) {
-  let depth = 0;
-  const newline = (step: number) => `\n${'  '.repeat(Math.min(20, Math.max(0, (depth += step))))}`;
-  const laidOut = visible(text).replace(/"(?:[^"\\]+|\\.)*"?|\{\}|\[\]|[{}[\],:]/g, (token) => {
-    if (token === '{' || token === '[') return token + newline(1);
-    if (token === '}' || token === ']') return newline(-1) + token;
-    return token === ',' ? token + newline(0) : token === ':' ? ': ' : token;
-  });
-  return <pre class="exact">{laidOut}</pre>;
+export function Segments(props: {
+  label: string;
+  options: Record<string, string>;
+  chosen: string;
+  onChoose: (value: string) => void;
+}) {
+  return (
+    <div class="segments" role="group" aria-label={props.label}>
+      {Object.entries(props.options).map(([value, label]) => (
+        <button type="button" key={value} aria-pressed={value === props.chosen} onClick={() => props.onChoose(value)}>
+          {label}
+        </button>
+      ))}
+    </div>
+  );
 }
 
 export function Download({ path, file, children }: { path: string; file: string; children: ComponentChildren }) {

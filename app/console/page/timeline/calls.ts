@@ -37,8 +37,6 @@ export interface DrawnCall {
 }
 
 const step = 1 / 1024;
-/** A claim that takes less has waited only for the disk. */
-const shortestWaitMs = 50;
 /** A gateway learns of a change within this long after its entry's time. */
 const longestLagMs = 1000;
 
@@ -65,10 +63,10 @@ function settledMark({ entry }: DrawnCall, { outcome }: Entry, resource: string)
 }
 
 function begun(entry: Entry, mark: DrawnCall['mark'], time: number): DrawnCall {
-  const { id, kind, latency_ms = 0 } = entry;
+  const { id, kind } = entry;
   // An entry's time is rounded down, so this is the latest that the read can have been sent.
   if (kind === 'read') return { id, entry, mark, start: Math.min(time, arrivalOf(entry) + 1), end: time };
-  const arrived = kind === 'arbitration' && !entry.call && latency_ms >= shortestWaitMs ? arrivalOf(entry) : undefined;
+  const arrived = entry.queued && arrivalOf(entry);
   return { id, entry, mark, arrived, start: time, end: mark === 'granted' ? Infinity : time };
 }
 
@@ -129,10 +127,11 @@ export function callsOf(entries: readonly Entry[], resource: string): DrawnCall[
     if (read && change && read.start - change.end < longestLagMs) read.start = Math.min(read.start, change.end - step);
   }
   for (const call of calls.filter(({ entry }) => entry.turn)) {
-    const retry = calls.find(
-      (next) => next.start > call.end && next.entry.kind === 'arbitration' && isSameActor(next.entry, call.entry),
-    );
-    call.keptUntil ??= retry?.start;
+    // It ends with its actor's retry. If anyone else is granted a write, it has lapsed, with or without an entry.
+    const isEnding = ({ entry }: DrawnCall) =>
+      entry.kind === 'arbitration' && (grantsWrite(entry) || isSameActor(entry, call.entry));
+    const ending = calls.find((next) => next.start > call.end && isEnding(next));
+    if (ending) call.keptUntil = Math.min(ending.start, call.keptUntil ?? Infinity);
   }
   const outside = calls.flatMap((call) => outsideChange(calls, call));
   return [...calls.filter((call) => !failedRecheck(call)), ...outside].sort((one, other) => one.start - other.start);

@@ -1,12 +1,13 @@
 import { useState } from 'preact/hooks';
-import type { Page } from '../../../api/schemas.js';
+import type { Page, UsageReport } from '../../../api/schemas.js';
 import { nameMatcher, resourcesOf } from '../../../audit/search.js';
 import { visible } from '../../../audit/visible.js';
 import { displayName } from '../../../rules/names.js';
 import { useApi, withQuery } from '../api.js';
-import { Alert, Card, Empty, Name, Resource, ResourceLink } from '../parts/text.js';
+import { Alert, Card, Empty, Name, Resource } from '../parts/text.js';
 import { linkTo, onFields, type Place } from '../place.js';
 import { momentOf, timeOf, typedMoment } from '../time.js';
+import { Contended } from '../views/usage.js';
 import { History, type ScopedName } from './history.js';
 
 const entriesSearched = 1000;
@@ -62,37 +63,8 @@ function Lookup({ typed, query }: { typed: string; query: Place['query'] }) {
 }
 
 function Busiest() {
-  const { data, error } = useApi<Page>('certificates?kind=arbitration&limit=500');
-  const tallies = new Map<string, ScopedName & { writes: number; refused: number }>();
-  for (const { entry } of data?.entries ?? []) {
-    const { resource, scope, decision } = entry;
-    if (!resource) continue;
-    const key = JSON.stringify([scope, resource]);
-    const { writes = 0, refused = 0 } = tallies.get(key) ?? {};
-    tallies.set(key, { resource, scope, writes: writes + 1, refused: refused + Number(decision === 'deny') });
-  }
-  const busiest = [...tallies].sort(([, one], [, other]) => other.refused - one.refused || other.writes - one.writes);
-  return (
-    <Card title="Most contested lately">
-      <Alert text={error} />
-      {data?.entries.length === 0 && <Empty>No write has been arbitrated yet.</Empty>}
-      <table>
-        <tbody>
-          {busiest.slice(0, 20).map(([key, { resource, scope, writes, refused }]) => (
-            <tr key={key}>
-              <td class="wide">
-                <ResourceLink name={resource} scope={scope} />
-              </td>
-              <td class="when muted">
-                <i class="share" style={{ '--share': `${(100 * refused) / writes}%` }} />
-                {refused} of {writes} refused
-              </td>
-            </tr>
-          ))}
-        </tbody>
-      </table>
-    </Card>
-  );
+  const { data, error } = useApi<UsageReport>('usage?since=1h&limit=20');
+  return data ? <Contended title="Most contended in the last hour" usage={data} /> : <Alert text={error} />;
 }
 
 function Search({ query }: { query: Place['query'] }) {

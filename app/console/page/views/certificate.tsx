@@ -6,7 +6,8 @@ import { resourcesOf } from '../../../audit/search.js';
 import type { Measurement } from '../../../protocol/verdict.js';
 import { useApi, withQuery } from '../api.js';
 import { AgentLink, Entries, Verdict } from '../parts/entries.js';
-import { Alert, Card, certificateLink, Download, Empty, JsonText, Name, ResourceLink, Source } from '../parts/text.js';
+import { JsonText } from '../parts/exact.js';
+import { Alert, Card, certificateLink, Download, Empty, Name, ResourceLink, Source } from '../parts/text.js';
 import { Story } from '../timeline/story.js';
 
 /** The facts that are present. Plain strings among them come from outside. */
@@ -58,10 +59,13 @@ function Decision({ certificate }: { certificate: Certificate }) {
     Version: certificate.version,
     Decision: certificate.decision,
     'Told the agent': certificate.kind === 'refusal' && certificate.detail,
+    [certificate.kind === 'operator' ? 'Done by' : 'Answered by']: certificate.operator,
+    Approval: code(certificate.approval),
     Holder: holder && <AgentLink name={holder} actor={certificate.holder_actor} />,
     'Lost to': callLink(certificate.conflict),
     [verdictOf(certificate) === 'replayed' ? 'Repeats call' : 'Concerns call']: callLink(certificate.call),
-    Latency: latency_ms !== undefined && `${latency_ms} ms`,
+    Latency: latency_ms !== undefined && `${latency_ms} ms${certificate.queued ? ', in a queue' : ''}`,
+    'Trace id': code(certificate.trace_id),
     Arguments: certificate.arguments && <JsonText text={certificate.arguments} />,
     'Arguments SHA-256': code(certificate.arguments_sha256),
     'Forwarded SHA-256': code(certificate.forwarded_sha256),

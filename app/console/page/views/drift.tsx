@@ -1,65 +1,113 @@
 import type { DriftList } from '../../../api/schemas.js';
-import { visible } from '../../../audit/visible.js';
 import { useApi } from '../api.js';
 import { ActionButton } from '../parts/confirm.js';
-import { Alert, Badge, Card, Empty, Name } from '../parts/text.js';
+import { UnifiedDiff } from '../parts/diff.js';
+import { Pager, pageIn } from '../parts/pager.js';
+import { Alert, Badge, Card, Code, Empty, Name, type Tone } from '../parts/text.js';
+import type { Place } from '../place.js';
 
-function Diff({ unified }: { unified: string }) {
-  const lines = unified.trimEnd().split('\n').map(visible);
-  const hunks = lines.slice(lines.findIndex((line) => line.startsWith('@@')) + 1);
+type Effect = DriftList[number]['effect'];
+type Judged = Effect['after'];
+
+const actions: Record<NonNullable<Judged['action']>, [Tone, string]> = {
+  allow: ['good', 'runs without approval'],
+  confirm: ['notice', 'needs approval'],
+  deny: ['bad', 'hidden and refused'],
+};
+
+function Standings({
+  standings,
+  exceptions,
+}: {
+  standings: Record<string, Judged | undefined>;
+  exceptions: Effect['exceptions'];
+}) {
   return (
-    <pre class="exact diff">
-      {hunks.map((line) => {
-        if (line.startsWith('+')) return <ins>{line}</ins>;
-        if (line.startsWith('-')) return <del>{line}</del>;
-        return <span>{line.startsWith('@@') ? ' ⋯' : line}</span>;
-      })}
-    </pre>
+    <dl>
+      {Object.entries(standings).map(
+        ([when, standing]) =>
+          standing && (
+            <div key={when}>
+              <dt>{when}</dt>
+              <dd>
+                <code>{standing.tier}</code>{' '}
+                {standing.action && <Badge tone={actions[standing.action][0]}>{actions[standing.action][1]}</Badge>}
+              </dd>
+            </div>
+          ),
+      )}
+      {exceptions.length > 0 && (
+        <div>
+          <dt>Except under</dt>
+          <dd>
+            <Name of={exceptions.join('; ')} />
+          </dd>
+        </div>
+      )}
+    </dl>
   );
 }
 
-function Change({ change: { upstream, tool, before, digest, diff } }: { change: DriftList[number] }) {
+function Change({ change: { upstream, tool, before, digest, diff, effect, seen } }: { change: DriftList[number] }) {
+  const { after, loosened, exceptions } = effect;
   const title = (
     <>
-      <code>
-        <Name of={tool} />
-      </code>{' '}
-      on <Name of={upstream} />
+      <Code of={tool} /> on <Name of={upstream} />
     </>
   );
-  const accept = {
-    verb: 'Accept',
+  const accept = (verb: string, standing: Judged, loosen?: true) => ({
+    verb,
     done: 'Accepted',
-    question: 'Accept this definition?',
+    question: (
+      <>
+        {verb}: {title}?
+      </>
+    ),
     details: (
       <>
-        <p>{title} will be shown to agents, who read its description as guidance.</p>
-        <Diff unified={diff} />
+        <Standings standings={{ Before: effect.before, After: standing }} exceptions={exceptions} />
+        <p>
+          {standing.action === 'deny'
+            ? 'The policy keeps it hidden from agents, even once it is accepted.'
+            : 'Agents will be shown it, and read its description as guidance.'}
+        </p>
+        <UnifiedDiff text={diff} />
       </>
     ),
     path: 'drift/accept',
-    body: { upstream, tool, digest },
-  };
+    body: { upstream, tool, digest, seen, loosen },
+  });
   return (
     <Card title={title} aside={<Badge tone="warning">{before ? 'changed' : 'new tool'}</Badge>}>
       <div class="padded stack">
-        <Diff unified={diff} />
+        <UnifiedDiff text={diff} />
+        <Standings
+          standings={{ Before: effect.before, 'If accepted': after, 'If loosened': loosened }}
+          exceptions={exceptions}
+        />
         <div class="row">
-          <ActionButton action={accept} primary />
+          <ActionButton action={accept('Accept', after)} primary />
+          {loosened && <ActionButton action={accept('Accept and loosen', loosened, true)} />}
         </div>
       </div>
     </Card>
   );
 }
 
-export function DriftView() {
+export function DriftView({ query }: { query: Place['query'] }) {
   const { data, error } = useApi<DriftList>('drift', 2000);
+  const page = pageIn(query, 'from', 20);
   return (
     <>
-      <p class="muted">A tool that differs from its pinned definition is refused until you accept the change.</p>
+      <div class="row spread">
+        <p class="muted">
+          A tool that differs from its pinned definition is refused until an admin accepts the change.
+        </p>
+        <div class="row">{data && <Pager page={page} total={data.length} />}</div>
+      </div>
       <Alert text={error} />
       {data?.length === 0 && <Empty>No tool differs from its pinned definition.</Empty>}
-      {data?.map((change) => (
+      {data?.slice(page.offset, page.offset + page.limit).map((change) => (
         <Change key={`${change.upstream} ${change.tool}`} change={change} />
       ))}
     </>

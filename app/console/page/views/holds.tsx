@@ -1,237 +1,69 @@
 import type { ComponentChildren } from 'preact';
 import type { HoldList, OnceList } from '../../../api/schemas.js';
-import { duration } from '../../../audit/describe.js';
-import { displayName } from '../../../rules/names.js';
 import { useApi, withQuery } from '../api.js';
-import { ActionButton } from '../parts/confirm.js';
-import { AgentLink } from '../parts/entries.js';
-import { Alert, Badge, Card, certificateLink, Empty, Name, ResourceLink, type Tone } from '../parts/text.js';
+import { byCall, type ClaimEntry, Claims } from '../parts/claims.js';
+import { type ListPage, Pager, pageIn } from '../parts/pager.js';
+import { Alert, Card, Empty } from '../parts/text.js';
 import { linkTo, onFields, type Place } from '../place.js';
 
-type Hold = HoldList['holds'][number];
-type Once = OnceList['onces'][number];
-type Claim = Hold | Once;
+type State = HoldList['holds'][number]['state'];
 
-const states: Record<Hold['state'] | Once['outcome'], [Tone, string]> = {
-  waiting: ['plain', 'waiting'],
-  running: ['good', 'running'],
-  kept: ['notice', 'held'],
-  complete: ['notice', 'held, work done'],
-  turn: ['notice', 'its turn'],
-  reserved: ['notice', 'reserved'],
-  unknown: ['warning', 'unknown'],
-  success: ['good', 'succeeded'],
-  failure: ['bad', 'failed'],
-};
+const everyMs = 2000;
+const whichOf = ({ prefix, agent }: Place['query']) => ({ prefix, agent });
 
-const actions = {
-  release: {
-    verb: 'Release',
-    path: 'holds/release',
-    done: 'Released',
-    question: 'Release this hold?',
-    effect: 'Other agents can write to it at once, even if its holder has not finished.',
-  },
-  reserved: {
-    verb: 'End',
-    path: 'holds/release',
-    done: 'Ended',
-    question: 'End this reservation?',
-    effect: 'Other agents can write to all of it at once. What its holder has already written stays.',
-  },
-  turn: {
-    verb: 'End',
-    path: 'holds/release',
-    done: 'Ended',
-    question: 'End this turn?',
-    effect: 'The next writer goes ahead, so this agent may be refused again.',
-  },
-  applied: {
-    verb: 'It took effect',
-    path: 'holds/settle',
-    done: 'Settled',
-    question: 'Settle as applied?',
-    effect: 'It counts as a change, and a once stays spent.',
-  },
-  not_applied: {
-    verb: 'It did not',
-    path: 'holds/settle',
-    done: 'Settled',
-    question: 'Settle as not applied?',
-    effect: 'The call can be made again. Check with the tool first: if it did take effect, it would happen twice.',
-  },
-  reopen: {
-    verb: 'Reopen',
-    path: 'once/reopen',
-    done: 'Reopened',
-    question: 'Let this run again?',
-    effect: 'It has run once. The next call for it will reach the tool.',
-  },
-};
-
-/** A claim, with the other resources of its reservation or turn. */
-type ClaimEntry = Claim & { readonly others?: readonly string[] };
-
-const shownResources = 8;
-
-/** One entry for all the holds of one call. */
-function byCall(holds: readonly Hold[] = []): ClaimEntry[] {
-  const entries = new Map<string, Hold & { others: string[] }>();
-  for (const hold of holds) {
-    const key = `${hold.scope} ${hold.call}`;
-    if (!entries.get(key)?.others.push(hold.resource)) entries.set(key, { ...hold, others: [] });
-  }
-  return [...entries.values()];
+interface SectionProps {
+  readonly title: string;
+  readonly query: Place['query'];
+  readonly total: number | undefined;
+  /** What to say if there are none. Without it, nothing is shown then. */
+  readonly children?: ComponentChildren;
 }
 
-function Act({ on, name }: { on: ClaimEntry; name: keyof typeof actions }) {
-  const { scope, resource, call, agent, tool, others } = on;
-  const { effect, ...action } = actions[name];
-  const outcome = action.path === 'holds/settle' ? name : undefined;
-  const details = (
-    <>
-      <p>
-        <code>
-          <Name of={displayName(resource)} />
-        </code>{' '}
-        {others?.length ? `and ${others.length} more ` : ''}
-        in <Name of={scope} />, taken by{' '}
-        <b>
-          <Name of={agent} />
-        </b>{' '}
-        with{' '}
-        <code>
-          <Name of={tool} />
-        </code>
-        .
-      </p>
-      <p class="muted">{effect}</p>
-    </>
-  );
-  const body = { scope, resource, call, outcome, whole: others && true };
-  return <ActionButton action={{ ...action, details, takesNote: true, body }} />;
-}
-
-function actionsOn(claim: Claim): (keyof typeof actions)[] {
-  const state = 'state' in claim ? claim.state : claim.outcome;
-  if (state === 'unknown') return ['applied', 'not_applied'];
-  if (state === 'kept' || state === 'complete') return ['release'];
-  if (state === 'reserved' || state === 'turn') return [state];
-  return 'outcome' in claim ? ['reopen'] : [];
-}
-
-function Resources({ claim }: { claim: ClaimEntry }) {
-  const { resource, scope, others = [] } = claim;
-  const links = others.map((name) => (
-    <div key={name}>
-      <ResourceLink name={name} scope={scope} />
-    </div>
-  ));
+function Section(props: SectionProps & { page: ListPage; claims: readonly ClaimEntry[] | undefined }) {
+  const { title, total = 0, page, claims, children } = props;
+  // The count and the rows are two answers, and a call may have ended between them.
+  const isEmpty = total === 0 || (claims?.length === 0 && page.offset === 0);
+  if (isEmpty && !children) return null;
   return (
-    <>
-      {'note' in claim && (
-        <q class="note">
-          <Name of={claim.note} />
-        </q>
-      )}
-      <ResourceLink name={resource} scope={scope} />{' '}
-      {others.length < shownResources ? (
-        links
-      ) : (
-        <details>
-          <summary class="muted">and {others.length} more</summary>
-          {links}
-        </details>
-      )}
-      <span class="muted">
-        in <Name of={scope} />
-      </span>
-    </>
-  );
-}
-
-function Row({ claim }: { claim: ClaimEntry }) {
-  const state = 'state' in claim ? claim.state : claim.outcome;
-  const [tone, label] = states[state];
-  const age = `${duration(Date.now() - claim.since)} ago`;
-  const remaining = 'state' in claim ? claim.remaining_ms : undefined;
-  return (
-    <tr>
-      <td class="wide">
-        <Resources claim={claim} />
-      </td>
-      <td>
-        <Badge tone={tone}>{label}</Badge>
-      </td>
-      <td>
-        <AgentLink name={claim.agent} actor={'actor' in claim ? claim.actor : undefined} />
-      </td>
-      <td class="mono">
-        <Name of={claim.tool} />
-      </td>
-      <td class="when">
-        {state === 'waiting' ? (
-          age
-        ) : (
-          <a href={certificateLink(claim.call)} title="Open its certificate">
-            {age}
-          </a>
-        )}
-        {remaining !== undefined && <span class="muted">, {duration(remaining)} left</span>}
-      </td>
-      <td>
-        <div class="row end buttons">
-          {actionsOn(claim).map((name) => (
-            <Act key={name} on={claim} name={name} />
-          ))}
-        </div>
-      </td>
-    </tr>
-  );
-}
-
-function Claims(props: {
-  title: string;
-  claims: readonly ClaimEntry[] | undefined;
-  more?: boolean;
-  children?: ComponentChildren;
-}) {
-  const { title, claims, more, children } = props;
-  return (
-    <Card title={title} aside={more && <span class="muted">There are more; filter to find them</span>}>
+    <Card title={title} aside={total > 0 && <Pager page={page} total={total} />}>
       {claims?.length ? (
-        <table class="claims">
-          <thead>
-            <tr>
-              <th>Resource</th>
-              <th>State</th>
-              <th>Agent</th>
-              <th>Tool</th>
-              <th>Since</th>
-              <th aria-label="Actions" />
-            </tr>
-          </thead>
-          <tbody>
-            {claims.map((claim) => (
-              <Row key={`${claim.scope} ${claim.call} ${claim.resource}`} claim={claim} />
-            ))}
-          </tbody>
-        </table>
+        <Claims claims={claims} />
       ) : (
-        <Empty>{claims ? children : 'Loading…'}</Empty>
+        <Empty>{isEmpty ? children : claims ? 'None on this page.' : 'Loading…'}</Empty>
       )}
     </Card>
   );
 }
 
+function Holds({ state, ...props }: SectionProps & { state: State }) {
+  // One reservation or turn may have hundreds of resources, and is one row.
+  const isGrouped = state === 'reserved' || state === 'turn';
+  const page = pageIn(props.query, state, isGrouped ? 1000 : 25);
+  const search = { ...whichOf(props.query), state, limit: page.limit, offset: page.offset };
+  const { data } = useApi<HoldList>(props.total ? withQuery('holds', search) : undefined, everyMs);
+  return <Section {...props} page={page} claims={data && isGrouped ? byCall(data.holds) : data?.holds} />;
+}
+
+/** The list of them all begins with the unknown ones, which `skip` passes over. */
+function Onces({ outcome, skip = 0, ...props }: SectionProps & { outcome?: 'unknown'; skip?: number }) {
+  const page = pageIn(props.query, outcome ? 'unsettled' : 'spent', 10);
+  const search = { ...whichOf(props.query), outcome, limit: page.limit, offset: page.offset + skip };
+  const { data } = useApi<OnceList>(props.total ? withQuery('once', search) : undefined, everyMs);
+  return <Section {...props} page={page} claims={data?.onces} />;
+}
+
 export function HoldsView({ query }: { query: Place['query'] }) {
-  const which = { prefix: query.prefix, agent: query.agent };
-  const holds = useApi<HoldList>(withQuery('holds', { ...which, limit: 1000 }), 1000);
-  const onces = useApi<OnceList>(withQuery('once', { ...which, limit: 10 }), 2000);
-  const { data: unsettled } = useApi<OnceList>(withQuery('once', { ...which, outcome: 'unknown' }), 2000);
-  const inState = (...wanted: Hold['state'][]) => holds.data?.holds.filter(({ state }) => wanted.includes(state));
-  const unknown = [...(inState('unknown') ?? []), ...(unsettled?.onces ?? [])];
-  const [reservations, turns] = [byCall(inState('reserved')), byCall(inState('turn'))];
+  const which = whichOf(query);
+  const holds = useApi<HoldList>(withQuery('holds', { ...which, limit: 1 }), everyMs);
+  const onces = useApi<OnceList>(withQuery('once', { ...which, limit: 1 }), everyMs);
+  const error = holds.error ?? onces.error;
+  const { totals = {} } = holds.data ?? {};
+  const { total = 0, unknown = 0 } = onces.data ?? {};
+  const inState = (state: State, title: string, empty?: string | false) => (
+    <Holds state={state} title={title} query={query} total={totals[state]}>
+      {empty}
+    </Holds>
+  );
   const filtered = which.prefix || which.agent ? ' that matches' : '';
   return (
     <>
@@ -241,7 +73,7 @@ export function HoldsView({ query }: { query: Place['query'] }) {
         role="search"
         onSubmit={onFields((fields) => location.assign(linkTo('holds', fields)))}
       >
-        <label>
+        <label class="long">
           Resource starts with <input name="prefix" defaultValue={query.prefix} />
         </label>
         <label>
@@ -249,24 +81,30 @@ export function HoldsView({ query }: { query: Place['query'] }) {
         </label>
         <button type="submit">Filter</button>
       </form>
-      <Alert text={holds.error} />
-      {unknown.length > 0 && <Claims title="Unknown outcomes: did these calls take effect?" claims={unknown} />}
-      {reservations.length > 0 && <Claims title="Reserved" claims={reservations} more={holds.data?.more} />}
-      <Claims title="Held" claims={inState('kept', 'complete')} more={holds.data?.more}>
-        Nothing{filtered} is held between calls.
-      </Claims>
-      <Claims
-        title="Run once"
-        claims={onces.data?.onces.filter(({ outcome }) => outcome !== 'unknown')}
-        more={onces.data?.more}
-      >
-        No run-once resource{filtered} is spent.
-      </Claims>
-      {/* These come and go all the time, so they stand below every other button. */}
-      {turns.length > 0 && <Claims title="Turns: others wait for these retries" claims={turns} />}
-      <Claims title="Running and waiting" claims={inState('running', 'waiting')} more={holds.data?.more}>
-        No write{filtered} is running or waiting.
-      </Claims>
+      <Alert text={error} />
+      {holds.data && onces.data ? (
+        <>
+          {inState('unknown', 'Unknown outcomes: did these calls take effect?')}
+          <Onces
+            title="Unknown outcomes that will not run again until they are settled"
+            query={query}
+            total={unknown}
+            outcome="unknown"
+          />
+          {inState('reserved', 'Reserved')}
+          {inState('kept', 'Held', !totals.complete && `Nothing${filtered} is held between calls.`)}
+          {inState('complete', 'Held, with the work done')}
+          <Onces title="Run once" query={query} total={total - unknown} skip={unknown}>
+            {unknown === 0 && `No run-once resource${filtered} is spent.`}
+          </Onces>
+          {/* These come and go all the time, so they stand below every other button. */}
+          {inState('turn', 'Turns: others wait for these retries')}
+          {inState('running', 'Running', `No write${filtered} is running.`)}
+          {inState('waiting', 'Waiting')}
+        </>
+      ) : (
+        !error && <Empty>Loading…</Empty>
+      )}
     </>
   );
 }

@@ -2,11 +2,11 @@ import type { ComponentChildren } from 'preact';
 import type { DecisionCounts } from '../../../api/audit-routes.js';
 import type { AttentionList, Health, HoldList, Page, RecentActivity } from '../../../api/schemas.js';
 import { duration } from '../../../audit/describe.js';
-import { useApi, withQuery } from '../api.js';
+import { type SearchParams, useApi, withQuery } from '../api.js';
 import { Chart } from '../parts/chart.js';
 import { Concerns } from '../parts/concerns.js';
 import { Entries } from '../parts/entries.js';
-import { Alert, Badge, Card, Empty, Name, Source } from '../parts/text.js';
+import { Alert, Badge, Card, Empty, Name, Segments, Source } from '../parts/text.js';
 import { amend, linkTo, type Place } from '../place.js';
 
 const count = (amount: number) => amount.toLocaleString();
@@ -37,7 +37,7 @@ function Figures({ health, holds }: { health: Health; holds: HoldList }) {
   const { data: minute } = useApi<DecisionCounts>('decisions?since=1m', 2000);
   const { since, until, allow = 0, deny = 0 } = minute ?? {};
   const shown = (amount: number) => (minute ? count(amount) : '–');
-  const waiting = holds.holds.filter(({ state }) => state === 'waiting').length;
+  const waiting = holds.totals.waiting ?? 0;
   const megabytes = sum(health.logs.map(({ bytes }) => bytes)) / 1e6;
   return (
     <div class="figures">
@@ -45,9 +45,9 @@ function Figures({ health, holds }: { health: Health; holds: HoldList }) {
         in the last minute
       </Figure>
       <Figure label="Refused" href={linkTo('audit', { decision: 'deny', since, until })} value={shown(deny)}>
-        {deny > 0 ? `${Math.round((100 * deny) / (allow + deny))}% of the last minute's` : 'in the last minute'}
+        {deny > 0 ? `${Math.round((100 * deny) / (allow + deny))}% of all` : 'in the last minute'}
       </Figure>
-      <Figure label="Holds" href={linkTo('holds')} value={`${holds.holds.length - waiting}${holds.more ? '+' : ''}`}>
+      <Figure label="Holds" href={linkTo('holds')} value={count(holds.total - waiting)}>
         {waiting} waiting
       </Figure>
       <Figure label="Signed entries" href={linkTo('audit')} value={count(sum(health.logs.map(({ size }) => size)))}>
@@ -108,24 +108,21 @@ function Rings({ health }: { health: Health }) {
   );
 }
 
-const feeds = { Writes: { kind: 'arbitration' }, Refusals: { decision: 'deny' }, Everything: {} };
-const feedNames = Object.keys(feeds) as (keyof typeof feeds)[];
+const feeds: Partial<Record<string, SearchParams>> = {
+  writes: { kind: 'arbitration' },
+  refusals: { decision: 'deny' },
+};
+const feedLabels = { writes: 'Writes', refusals: 'Refusals', all: 'Everything' };
 
 function Live({ query }: { query: Place['query'] }) {
-  const feed = feedNames.find((name) => name === query.feed) ?? 'Everything';
+  const { feed = 'all' } = query;
   const { data, error } = useApi<Page>(
     withQuery('certificates', { ...feeds[feed], limit: 25 }),
     query.paused ? undefined : 1000,
   );
   const controls = (
     <>
-      <div class="segments" role="group" aria-label="Show">
-        {feedNames.map((name) => (
-          <button type="button" key={name} aria-pressed={name === feed} onClick={() => amend({ feed: name })}>
-            {name}
-          </button>
-        ))}
-      </div>
+      <Segments label="Show" options={feedLabels} chosen={feed} onChoose={(name) => amend({ feed: name })} />
       <button type="button" onClick={() => amend({ paused: query.paused ? undefined : 1 })}>
         {query.paused ? 'Resume' : 'Pause'}
       </button>
@@ -187,7 +184,7 @@ interface Props {
 
 export function Overview({ query, attention }: Props) {
   const { data: health } = useApi<Health>('health', 2000);
-  const { data: holds } = useApi<HoldList>('holds?limit=1000', 2000);
+  const { data: holds } = useApi<HoldList>('holds?limit=1', 2000);
   const { data: activity } = useApi<RecentActivity>('activity', 2000);
   if (!health || !activity || !attention) return <Empty>Loading…</Empty>;
   return (
