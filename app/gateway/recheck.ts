@@ -7,7 +7,7 @@ import type { Guard } from '../policy/guard.js';
 import type { ToolCall } from '../protocol/call.js';
 import type { JsonObject } from '../protocol/json.js';
 import { parseExact } from '../protocol/parse.js';
-import { answerText } from '../rules/answers.js';
+import { answerText, failed } from '../rules/answers.js';
 import type { Plan, Rulebook } from '../rules/rulebook.js';
 import { isOfText, type Keep, readFor, snapshotsOf } from '../rules/snapshots.js';
 
@@ -151,7 +151,9 @@ export function lookUpstream(call: ToolCall, plan: Plan, rules: Rulebook, guard:
     const answer = await server.callTool(again.tool, again.arguments);
     if (answer.kind === 'lost') return { failure: answer.cause };
     if (!readPlan.views?.(answer).some((view) => view.name === name)) {
-      return { failure: JSON.stringify(answerText(answer).slice(0, quotedLength)), answered: true };
+      // A read that once showed it whole may now show a part, as when a file has grown past a server's limit.
+      const found = snapshot?.read && !failed(answer) ? await look(name, { ...snapshot, read: undefined }) : undefined;
+      return found ?? { failure: JSON.stringify(answerText(answer).slice(0, quotedLength)), answered: true };
     }
     const digest = snapshotsOf(readPlan, answer, again, keep).get(name)?.digest;
     if (digest !== undefined) return { digest, read };

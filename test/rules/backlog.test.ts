@@ -1,17 +1,12 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { bundledRulesFor, draftFor, subjectOf } from '../../app/cli/import/fit.js';
 import { uncoveredWriters } from '../../app/gateway/cautions.js';
-import { backlog } from '../support/offline.js';
+import { backlogIn } from '../support/offline.js';
 import { gatewayFor } from './real.js';
 import { bundled, claims, rulesFrom, sees } from './support.js';
 
-const { agent } = await gatewayFor((cwd, folder) => {
-  const { command, args } = backlog(folder, ...'init demo --defaults --no-git --integration-mode none'.split(' '));
-  execFileSync(command, args, { cwd });
-  return { backlog: { ...backlog(folder, 'mcp', 'start'), cwd, rules: 'backlog', on_stale: 'explain', turn: 1 } };
-});
+const { agent } = await gatewayFor((root, folder) => ({ backlog: { ...backlogIn(root, folder), rules: 'backlog' } }));
 const [a, b] = await Promise.all([agent('a', 'backlog'), agent('b', 'backlog')]);
 
 const idIn = ({ text }: { text: string }) => /^(?:Task|Document) (\w+-[\d.]+)/m.exec(text)![1];

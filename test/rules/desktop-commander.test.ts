@@ -90,6 +90,14 @@ describe('a read', () => {
     expect(await a.outcome(...rewrite(path))).toBe('done');
   });
 
+  test('is still rechecked once the file has grown past what that read shows', async () => {
+    const [own, other] = [file(), file()];
+    for (const path of [own, other]) await a.call('read_file', { path });
+    await a.call(...append(own, numbered(1000)));
+    writeFileSync(other, numbered(1001));
+    expect([await a.outcome(...rewrite(own)), await a.outcome(...rewrite(other))]).toEqual(['done', 'stale']);
+  });
+
   test('of several files is a view of each, and of one that is missing', async () => {
     const [first, second, third] = [file(), file(), file()];
     for (const path of [first, second, third]) await b.call(...append(path));

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll } from 'vitest';
 import { scratchFolder } from '../support/paths.js';
 import { serve, writeConfig } from '../support/serve.js';
+import { follow } from './follow.js';
 
 /** One gateway for all the tests of a file, since these servers are slow to start. `root` is a folder for them to serve. */
 export async function gatewayFor(upstreams: (root: string, folder: string) => object) {
@@ -24,10 +25,9 @@ export async function gatewayFor(upstreams: (root: string, folder: string) => ob
     }
     /** Makes a call that must be refused as stale, makes the read that the refusal gives, and calls again. */
     async function followRefusal(tool: string, args: object) {
-      const { text, verdict } = await call(tool, args);
-      const [, reader, json] = /(\w+) (\{.*\})/.exec(text) ?? [];
-      if (verdict?.reason !== 'stale' || !reader) throw new Error(`no refusal that gives a call: ${text}`);
-      await call(reader, JSON.parse(json));
+      const refusal = await call(tool, args);
+      if (refusal.verdict?.reason !== 'stale') throw new Error(`not refused as stale: ${refusal.text}`);
+      await follow({ call }, refusal);
       return outcome(tool, args);
     }
     return { call, client, outcome, followRefusal };

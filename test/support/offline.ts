@@ -1,4 +1,5 @@
 // Servers that call home when they can. Each runs with only loopback, an empty environment and a new home folder.
+import { execFileSync } from 'node:child_process';
 import { mkdtempSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { inRepo } from './paths.js';
@@ -17,8 +18,13 @@ export function offline(folder: string, ...command: string[]) {
 export const desktopCommander = (folder: string) =>
   offline(folder, process.execPath, peer('@wonderwhy-er/desktop-commander/dist/index.js'));
 
-export const backlog = (folder: string, ...args: string[]) =>
-  offline(folder, process.execPath, peer('backlog.md/cli.js'), ...args);
+/** Makes a Backlog.md project in `cwd`, and gives its server. */
+export function backlogIn(cwd: string, folder: string) {
+  const backlog = (line: string) => offline(folder, process.execPath, peer('backlog.md/cli.js'), ...line.split(' '));
+  const { command, args } = backlog('init demo --defaults --no-git --integration-mode none');
+  execFileSync(command, args, { cwd });
+  return { ...backlog('mcp start'), cwd };
+}
 
 export const playwright = (folder: string) =>
   offline(
