@@ -11,6 +11,7 @@ import {
   localFileScope,
   writesPathsUnder,
 } from '../rules/authoring/draft.js';
+import type { Rulebook } from '../rules/rulebook.js';
 import type { RulesFile } from '../rules/schema.js';
 import type { Setup } from './setup.js';
 
@@ -96,6 +97,13 @@ function apartFromLocalFiles(file: RulesFile, scope: string): Caution[] {
   ];
 }
 
+function withoutCatalogue({ args, env, database }: Setup['config']['upstreams'][string], rules: Rulebook): Caution[] {
+  const namesPostgres = [...args, ...Object.values(env)].some((text) => /\bpostgres(ql)?:\/\//i.test(text));
+  if (database !== undefined || !rules.database || !namesPostgres) return [];
+  const message = 'its catalogue is not read, so what triggers, cascades, views and functions change is not claimed';
+  return [{ message, fix: 'Set "database" to the URL that the server has.' }];
+}
+
 /** For one upstream. Without `tools`, it is what the configuration and the rules show by themselves. */
 export function cautionsOn(
   { config, upstreams }: Setup,
@@ -108,6 +116,7 @@ export function cautionsOn(
   const file = settings.rules === undefined ? undefined : scoped.rules.file;
   return [
     ...(file ? [...uncoveredWriters(file, tools), ...cautionsOnRules(file)] : []),
+    ...withoutCatalogue(settings, scoped.rules),
     ...(!local && settings.isolation === 'shared' ? sharedState(stateKept(file, tools)) : []),
     ...(local && file ? apartFromLocalFiles(file, scoped.scope) : []),
   ];

@@ -5,6 +5,7 @@ import type { Config } from '../../config/schema.js';
 import type { Setup } from '../../gateway/setup.js';
 import { loadSetup } from '../../gateway/setup.js';
 import { checkBlock } from './block.js';
+import { checkCatalogues } from './catalogues.js';
 import { checkCertificate } from './certificate.js';
 import { checkClock } from './clock.js';
 import { type Finding, fault, ok, warning } from './finding.js';
@@ -41,7 +42,7 @@ export async function* examine(
   const { config } = setup;
   yield ['configuration', checkConfiguration(config, file)];
   yield ['store', await checkStore(config)];
-  yield ['upstreams', await checkUpstreams(setup)];
+  yield ['upstreams', [...(await checkUpstreams(setup)), ...(await checkCatalogues(setup))]];
   yield ['sandbox', await checkSandbox(config, file)];
   yield ['block', await checkBlock(config)];
   yield ['clock', checkClock(config.data_dir)];

@@ -11,7 +11,8 @@ import { loadRules } from '../../rules/load.js';
 import { hasOwnAuthorization, type UpstreamSettings } from '../../upstream/settings.js';
 import type { ClientServer } from '../clients/servers.js';
 import { type Choice, choose } from './choice.js';
-import { entryFor, type UpstreamEntry } from './entry.js';
+import { type FoundDatabase, findDatabase, writtenUrl } from './database.js';
+import { entryFor, type KeepSecret, type UpstreamEntry } from './entry.js';
 import { type Reach, subjectOf } from './fit.js';
 import type { GatewayFiles } from './gateway-files.js';
 import { isRinglock, isSameServer, nameFor, notesOn } from './identity.js';
@@ -169,7 +170,8 @@ export class Importer {
     const dataDir = resolve(baseDir, before.data_dir);
     try {
       const choice = await choose(name, settings, { baseDir, dataDir, launcher: before.launcher, waitSeconds, rules });
-      return () => this.#enter(candidate, choice);
+      const database = await findDatabase(settings, choice.rules);
+      return () => this.#enter(candidate, choice, database);
     } catch (error) {
       const wantsSignIn =
         settings.url !== undefined && !hasOwnAuthorization(settings) && /\bHTTP 401\b/.test(String(error));
@@ -182,12 +184,14 @@ export class Importer {
     }
   }
 
-  #enter({ name, server, entry, settings, notes }: Candidate, choice: Choice): ImportResult {
+  #enter({ name, server, entry, settings, notes }: Candidate, choice: Choice, found: FoundDatabase): ImportResult {
     const { files } = this;
     const { tools, rules, keys, isDraft, draft, source, folders } = choice;
     const env = { ...keys.env, ...entry.env };
     const scope = this.#scopeFor(subjectOf(rules, this.#reachOf({ ...entry, env })), (entry.scope as string) ?? name);
-    files.setUpstream(name, { ...entry, ...keys, env, scope: scope === name ? undefined : scope });
+    const keep: KeepSecret = (label, value) => files.keepSecret(name, label, value);
+    const database = found.url && writtenUrl(found.url, entry, settings, keep);
+    files.setUpstream(name, { ...entry, ...keys, env, database, scope: scope === name ? undefined : scope });
     for (const [key, value] of Object.entries(teamKeys)) files.setDefault(key, value);
     if (draft !== undefined) files.addDraft(source, draft);
 
@@ -198,7 +202,7 @@ export class Importer {
     files.addPolicyRules('first', (policy) => denials(policy, name, hidden));
     if (!this.options.strict) files.addPolicyRules('last', (policy) => teamRules(policy, judged));
 
-    notes.push(...choice.notes);
+    notes.push(...choice.notes, ...found.notes);
     if (scope !== name) notes.push(`it shares the scope ${scope}, since they may write to the same things`);
     if (settings.command !== undefined && isWithin(files.baseDir, folders)) {
       notes.push(

@@ -11,11 +11,15 @@ const holds: Record<Want['hold'], string> = {
   once: 'runs at most once, ever',
 };
 
-function describeWant(want: Want, rules: Rulebook): string[] {
+function describeWant(want: Want, { readSets }: Plan, rules: Rulebook): string[] {
   const terms = [holds[want.hold] + (want.tree ? ', with everything beneath it' : '')];
   if (want.version !== undefined) terms.push(`refused if version ${want.version} is spent`);
   if (want.check === 'observed') {
-    const readers = rules.readers(want.name).join(', ') || 'but no observe rule names it, so no read can help';
+    const scripts = new Set(readSets?.get(want.name)?.scripts.map((script) => script()));
+    const readers =
+      [...scripts].join('; ') ||
+      rules.readers(want.name).join(', ') ||
+      'but no observe rule names it, so no read can help';
     terms.push(`refused if another agent changed it since this one read it (${readers})`);
   }
   if (want.from !== undefined) terms.push(`takes over the history of ${displayName(want.from)}`);
@@ -44,7 +48,7 @@ function verdictLines(plan: Plan, rules: Rulebook): string[] {
   if (plan.unresolved !== undefined) return [`Refused as unresolved: ${plan.unresolved}.`];
   if (plan.wants.length === 0) return ['Claims nothing: the call passes as a read.'];
   const waiting = plan.waitSeconds > 0 ? `, waiting up to ${plan.waitSeconds} s for another agent's hold` : '';
-  return [`Claims${waiting}:`, ...plan.wants.flatMap((want) => describeWant(want, rules))];
+  return [`Claims${waiting}:`, ...plan.wants.flatMap((want) => describeWant(want, plan, rules))];
 }
 
 function under(heading: string, lines: readonly string[]): string[] {

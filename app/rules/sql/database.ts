@@ -26,6 +26,9 @@ const inTransaction = (queries: readonly string[]): string =>
     'COMMIT',
   ].join(';\n');
 
+/** The URL is usually the server's own, where `sslmode=require` encrypts and verifies nothing. */
+const asForLibpq = (url: string): string => (/[?&]sslmode=require(&|$)/.test(url) ? `${url}&uselibpqcompat=true` : url);
+
 export interface DatabaseListener {
   /** With the cause, or with nothing once the catalogue has been read. */
   checked(failure: string | undefined): void;
@@ -48,7 +51,18 @@ export class Database {
     await loadModule();
     if (url === undefined) return new Database(settings);
     const { Connections } = await import('../../store/postgres/connections.js');
-    return new Database(settings, new Connections({ url, application: 'ringlock catalogue', size: 1, isGuest: true }));
+    return new Database(
+      settings,
+      new Connections({ url: asForLibpq(url), application: 'ringlock catalogue', size: 1, isGuest: true }),
+    );
+  }
+
+  /** Why the catalogue at this URL cannot be read, if it cannot. */
+  static async failureOf(settings: SqlSettings, url: string): Promise<string | undefined> {
+    const database = await Database.open(settings, url);
+    await database.check();
+    await database.connections?.close();
+    return database.failure;
   }
 
   private constructor(
