@@ -13,6 +13,8 @@ import { callOf } from './recheck.js';
 
 /** A refusal waits no longer than this for its upstream. It then names tools as the rules have them. */
 const limitMs = 2000;
+/** One refusal gives at most this many queries, and the next one the rest. */
+const mostScripts = 100;
 
 export interface Remedy {
   readonly clock: Clock;
@@ -54,7 +56,7 @@ async function find(remedy: Remedy, names: readonly ResourceName[]): Promise<str
   const { rules, call, plan } = remedy;
   const found: (string | undefined)[] = [];
   const writers = new Set(names.flatMap((name) => plan.readSets?.get(name)?.scripts ?? []));
-  for (const script of new Set([...writers].map((write) => write()))) {
+  for (const script of [...new Set([...writers].map((write) => write()))].slice(0, mostScripts)) {
     found.push(await first(new ResourceCalls(rules, call).queries(script, call)));
   }
   const isMove = plan.claimedBy.some(({ moves }) => moves);

@@ -10,7 +10,7 @@ const emptySegment = '%';
 const escapes: Readonly<Record<string, string>> = { '%': '%25', '/': '%2F', '\0': '%00' };
 
 export function escapeSegment(text: string): string {
-  if (/^[\w .-]*$/.test(text)) return text;
+  if (/^[\w .=-]*$/.test(text)) return text;
   // A lone surrogate reaches the server, and the store, as U+FFFD.
   return text.replace(/[%/\p{Cc}\p{Surrogate}]/gu, (found) => escapes[found] ?? Buffer.from(found).toString());
 }

@@ -75,7 +75,7 @@ test('a view that a wide change has not touched costs no retry, unless its actor
   expect([await tries(total(2)), await tries(total(1))]).toEqual(['done', 'stale']);
   // The row ends as A read it, but A builds on its own change, which B has undone.
   expect(await tries(total(1), 'UPDATE totals SET n = n - 1 WHERE id = 1')).toBe('stale');
-  const { entries } = await gateway.api('/audit/entries?decision=deny');
+  const { entries } = await gateway.api('/certificates?decision=deny');
   expect(entries.map(({ reason }) => reason)).toEqual(['stale', 'stale']);
 });
 

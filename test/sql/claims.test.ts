@@ -145,3 +145,23 @@ test('past the limit on names, columns give way to rows and rows to the table', 
   expect((await claimed(`UPDATE t SET n = 1, m = 1 WHERE id IN (${ids(300)})`)).split(' ')).toHaveLength(300);
   expect(await claimed(`UPDATE t SET n = 1 WHERE id IN (${ids(600)})`)).toBe('t!');
 });
+
+test('a script of the greatest length is named, with the queries that would clear it', async () => {
+  const filled = (part: (n: number) => string, between: string) => {
+    const parts: string[] = [];
+    for (let length = 0; length < 250_000; length += (parts.at(-1) as string).length + 1)
+      parts.push(part(parts.length));
+    return parts.join(between);
+  };
+  const ids = (n: number) => Array.from({ length: 400 }, (_, id) => n * 400 + id).join();
+  for (const sql of [
+    filled((n) => `UPDATE t SET n = 1, m = 2 WHERE id IN (${ids(n)})`, ';'),
+    filled((n) => `UPDATE t SET n = 1 WHERE m = ${n}`, ';'),
+    `WITH ${filled((n) => `w${n} AS (DELETE FROM top WHERE n = ${n})`, ',')} SELECT 1`,
+  ]) {
+    const { wants, readSets } = await plan(rules, 'execute_sql', { sql });
+    const scripts = [...(readSets?.values() ?? [])].flatMap(({ scripts }) => scripts.map((script) => script()));
+    expect(wants.every(({ name }) => name.split('/').length === 2)).toBe(true);
+    expect(scripts.at(-1)).toMatch(/^SELECT .* LIMIT 1000$|^SELECT \* FROM public.middle/);
+  }
+});

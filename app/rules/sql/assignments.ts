@@ -1,7 +1,7 @@
 // Which of an update's new values may come from something that the agent read, and so could erase a change.
 import type { Node, SelectStmt } from 'libpg-query';
 import { columnOf, type Reference } from './selection.js';
-import { as, descendants, nameParts } from './tree.js';
+import { as, descendants, gather, kindOf, nameParts } from './tree.js';
 
 export interface Assignments {
   readonly columns: readonly string[];
@@ -116,11 +116,16 @@ export function assignmentsOf(
   };
 }
 
-/** Whether the statement has the database pick its rows from this relation, as a worker takes jobs from a queue. */
-export function picksRows(statement: Node, { range }: Reference): boolean {
-  return descendants(statement).some((node) => {
-    const { lockingClause, fromClause } = node as SelectStmt;
-    const skips = lockingClause?.some((clause) => as('LockingClause', clause)?.waitPolicy === 'LockWaitSkip');
-    return skips && descendants(fromClause).some((item) => as('RangeVar', item)?.relname === range.relname);
+/** The relations whose rows the database picks for these nodes, as a worker takes jobs from a queue. */
+export function pickedFrom(nodes: readonly Node[]): string[] {
+  return gather(nodes, (node) => {
+    if (kindOf(node) !== 'SelectStmt' || !skipsLocked(as('SelectStmt', node))) return [];
+    return gather(descendants(as('SelectStmt', node)?.fromClause), (item) =>
+      [as('RangeVar', item)?.relname ?? []].flat(),
+    );
   });
+}
+
+export function skipsLocked(select: SelectStmt | undefined): boolean {
+  return select?.lockingClause?.some((clause) => as('LockingClause', clause)?.waitPolicy === 'LockWaitSkip') ?? false;
 }

@@ -2,9 +2,10 @@
 import { type Node, parseSync } from 'libpg-query';
 import type { ReadSet } from '../syntax.js';
 import type { ForeignKeyRow } from './catalogue-rows.js';
-import { ChangeClaim, inTable, type Rows, rowsOf } from './change.js';
+import { ChangeClaim, inTable, type Rows } from './change.js';
+import type { KeyValue } from './keys.js';
 import { changedBy, type Schema } from './schema.js';
-import { conditionText } from './selection.js';
+import { conditionText, confine } from './selection.js';
 import type { SqlTarget } from './tables.js';
 import { as, conjunctsOf, identifier, relationText } from './tree.js';
 import { columnPrefix } from './views.js';
@@ -12,16 +13,28 @@ import { columnPrefix } from './views.js';
 /** Past this many, a deletion's cascades are not followed row by row. */
 const mostCascades = 32;
 
-/** The WHERE clause for the rows that refer to these. Through a view, the columns to compare may not be shown. */
-function referringTo(rows: Rows, { columns, referenced }: ForeignKeyRow): string {
+/** `column = value`, or `column IN (values)`, as the parser would give it. */
+function comparison(column: string, values: readonly KeyValue[] = []): Node {
+  const [name, lexpr] = [[{ String: { sval: '=' } }], { ColumnRef: { fields: [{ String: { sval: column } }] } }];
+  if (values.length === 1) return { A_Expr: { kind: 'AEXPR_OP', name, lexpr, rexpr: values[0]?.node } };
+  return { A_Expr: { kind: 'AEXPR_IN', name, lexpr, rexpr: { List: { items: values.map(({ node }) => node) } } } };
+}
+
+/** The condition for the rows that refer to these. Through a view, the columns to compare may not be shown. */
+function referringTo(rows: Rows, { columns, referenced }: ForeignKeyRow): { conjuncts: Node[]; where: () => string } {
   const { source } = rows.selection;
   const { key, values = [] } = rows.confinement ?? {};
   if (key?.columns.map(({ name }) => inTable(source, name)).join('\0') === referenced.join('\0')) {
-    return ` WHERE ${conditionText(columns, values)}`;
+    const conjuncts = columns.map((column, at) => comparison(column, values[at]));
+    return { conjuncts, where: () => ` WHERE ${conditionText(columns, values)}` };
   }
-  if (source.renamed || !referenced.every((name) => source.relation?.columns.includes(name))) return '';
+  if (source.renamed || !referenced.every((name) => source.relation?.columns.includes(name))) {
+    return { conjuncts: [], where: () => '' };
+  }
   const list = referenced.map((name) => columnPrefix(rows) + identifier(name)).join(', ');
-  return ` WHERE (${columns.map(identifier).join(', ')}) IN (SELECT ${list} ${rows.from()})`;
+  const where = ` WHERE (${columns.map(identifier).join(', ')}) IN (SELECT ${list} ${rows.from()})`;
+  const { whereClause } = as('SelectStmt', parseSync(`SELECT${where}`).stmts?.[0]?.stmt) ?? {};
+  return { conjuncts: conjunctsOf(whereClause), where: () => where };
 }
 
 /** `cause` is the read set of the deletion itself, which has none if it needs no view. */
@@ -40,12 +53,15 @@ export function cascadesOf(deleted: Rows, cause: ReadSet | undefined, schema: Sc
       if ([...above, table.name].includes(child.table.name) || ++count > mostCascades) {
         return changedBy(finder.ofUnknownRows(child, 'delete'), cause && { ...cause, isVague: true });
       }
-      const name = relationText({ schemaname: child.schema, relname: child.name, inh: true });
-      const script = `DELETE FROM ${name}${referringTo(rows, foreignKey)}`;
-      const statement = parseSync(script).stmts?.[0]?.stmt as Node;
-      const { relation: range = {}, whereClause } = as('DeleteStmt', statement) ?? {};
+      const range = { schemaname: child.schema, relname: child.name, inh: true };
+      const { conjuncts, where } = referringTo(rows, foreignKey);
       return schema.sourcesOf(range).flatMap((source) => {
-        const children = rowsOf({ range, others: [], source, conjuncts: conjunctsOf(whereClause) }, statement, script);
+        const selection = { range, others: [], source, conjuncts };
+        const children = {
+          selection,
+          confinement: confine(selection),
+          from: () => `FROM ${relationText(range)}${where()}`,
+        };
         const claim = new ChangeClaim({ ...children, action: 'delete', isPicked: !cause, cause }, schema);
         return [...claim.targets(), ...from(children, [...above, table.name])];
       });

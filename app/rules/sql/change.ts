@@ -1,9 +1,8 @@
 // What one change to rows claims: the rows or their columns, the views that it needs, and what its triggers reach.
-import type { Node } from 'libpg-query';
 import type { Path, ReadSet } from '../syntax.js';
-import { type Assignments, picksRows } from './assignments.js';
+import type { Assignments } from './assignments.js';
 import type { SqlAction } from './bodies.js';
-import { fromClauseOf } from './clauses.js';
+import type { ScriptText } from './clauses.js';
 import { changedBy, type Schema } from './schema.js';
 import { type Confinement, conditionText, confine, type Row, type Selection } from './selection.js';
 import { echoesOf, numberedPath, type Source, type SqlTarget, tracePath } from './tables.js';
@@ -40,13 +39,13 @@ export function rowsIn(selection: Selection, confinement?: Confinement): Rows {
   return { selection, confinement, from };
 }
 
-/** The rows of an UPDATE or DELETE. Without `script`, its condition could not be sent again in a query. */
-export function rowsOf(selection: Selection, statement: Node, script: string | undefined): Rows {
+/** The rows of an UPDATE or DELETE. Without `text`, its condition could not be sent again in a query. */
+export function rowsOf(selection: Selection, text: ScriptText | undefined, picked: readonly string[]): Rows {
   const confinement = confine(selection);
   if (confinement) return rowsIn(selection, confinement);
-  const isPicked = picksRows(statement, selection);
-  if (script === undefined) return { ...rowsIn({ ...selection, others: [], conjuncts: [] }), isPicked };
-  return { selection, confinement, isPicked, from: () => fromClauseOf(script, selection.range) };
+  const isPicked = picked.includes(selection.range.relname ?? '');
+  if (!text || selection.source.isCoarse) return { ...rowsIn({ ...selection, others: [], conjuncts: [] }), isPicked };
+  return { selection, confinement, isPicked, from: () => text.fromClauseOf(selection.range) };
 }
 
 export const inTable = ({ renamed }: Source, column: string): string => renamed?.get(column) ?? column;

@@ -7,6 +7,7 @@ import type { SqlSettings } from '../schema.js';
 import type { Path } from '../syntax.js';
 import { Catalogue } from './catalogue.js';
 import { type CatalogueRows, catalogueQueries, versionQuery } from './catalogue-rows.js';
+import { EffectFinder } from './effects.js';
 import { Schema } from './schema.js';
 import { SqlReader } from './syntax.js';
 import { wholeTable } from './tables.js';
@@ -37,7 +38,7 @@ export interface DatabaseListener {
 }
 
 export class Database {
-  #schema: Schema;
+  #finder: EffectFinder | undefined;
   #inherited: Catalogue | undefined;
   #version = '';
   #failure: string | undefined;
@@ -69,9 +70,7 @@ export class Database {
     private readonly settings: SqlSettings,
     /** Absent if only the rules say what the database is like. */
     private readonly connections?: Connections,
-  ) {
-    this.#schema = new Schema(settings);
-  }
+  ) {}
 
   get hasUrl(): boolean {
     return this.connections !== undefined;
@@ -82,11 +81,11 @@ export class Database {
   }
 
   get tableCount(): number {
-    return this.#schema.catalogue?.size ?? 0;
+    return this.#finder?.catalogue.size ?? 0;
   }
 
   reader(): SqlReader {
-    return new SqlReader(this.settings, this.#schema, this.#failure !== undefined);
+    return new SqlReader(this.settings, new Schema(this.settings, this.#finder), this.#failure !== undefined);
   }
 
   /**
@@ -107,7 +106,7 @@ export class Database {
 
   /** Takes over from the same upstream's database before a reload, so that what has changed meanwhile is noticed. */
   follow(earlier: Database | undefined): void {
-    this.#inherited = earlier && (earlier.#schema.catalogue ?? earlier.#inherited);
+    this.#inherited = earlier && (earlier.#finder?.catalogue ?? earlier.#inherited);
   }
 
   /** Reads the catalogue now, and keeps trying while that fails. Without a listener, it stops. */
@@ -158,9 +157,9 @@ export class Database {
   }
 
   #adopt(catalogue: Catalogue): void {
-    const earlier = this.#schema.catalogue ?? this.#inherited;
+    const earlier = this.#finder?.catalogue ?? this.#inherited;
     this.#inherited = undefined;
-    this.#schema = new Schema(this.settings, catalogue);
+    this.#finder = new EffectFinder(catalogue, this.settings.functions);
     const renamed = earlier ? catalogue.renamedSince(earlier) : [];
     const paths = renamed.flatMap((table) => wholeTable(table, { effect: 'insert' })).map(({ path }) => path);
     if (paths.length > 0) this.#listener?.renamed(paths);

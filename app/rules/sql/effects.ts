@@ -117,7 +117,7 @@ export class EffectFinder {
   readonly #bodies = new Map<RoutineRow, Body>();
 
   constructor(
-    private readonly catalogue: Catalogue,
+    readonly catalogue: Catalogue,
     /** The user's word that these change no table. */
     private readonly declared: readonly string[],
   ) {}

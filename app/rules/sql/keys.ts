@@ -11,6 +11,7 @@ export interface KeyValue {
   /** Equal only for two that are. */
   readonly seen: string;
   readonly sql: string;
+  readonly node: Node;
 }
 
 /** For each type, the casts that leave a value what it was. */
@@ -27,6 +28,7 @@ const keepingCasts: Readonly<Record<KeyType, readonly string[]>> = {
 const longestKey = 256;
 
 function wholeNumber(text: string): string | undefined {
+  if (/^[1-9]\d*$/.test(text)) return text;
   const [, sign, whole] = /^([+-]?)(\d+|0x[\da-f]+|0o[0-7]+|0b[01]+)(?:\.0*)?$/.exec(text.replaceAll('_', '')) ?? [];
   return whole === undefined ? undefined : String(sign === '-' ? -BigInt(whole) : BigInt(whole));
 }
@@ -65,11 +67,12 @@ function nameOf(literal: string, isQuoted: boolean, type: KeyType): string | und
 
 /** `undefined` unless the node is a literal whose value is certain. */
 export function keyValue(node: Node | undefined, type: KeyType): KeyValue | undefined {
+  if (!node) return undefined;
   const cast = as('TypeCast', node);
   if (cast) {
     const name = nameParts(cast.typeName?.names).at(-1) ?? '';
     const value = keepingCasts[type].includes(name) && !cast.typeName?.typmods ? keyValue(cast.arg, type) : undefined;
-    return value && { ...value, sql: `(${value.sql})::${name}` };
+    return value && { ...value, node, sql: `(${value.sql})::${name}` };
   }
   const { ival, fval, sval, boolval } = as('A_Const', node) ?? {};
   // The parser leaves out a zero, and `false`.
@@ -79,5 +82,5 @@ export function keyValue(node: Node | undefined, type: KeyType): KeyValue | unde
   const name = nameOf(literal, bare === undefined, type);
   if (name === undefined) return undefined;
   const seen = bare === undefined && (type === 'any' || type === 'text') ? literal : name;
-  return { name, seen, sql: bare ?? `'${literal.replaceAll("'", "''")}'` };
+  return { name, seen, node, sql: bare ?? `'${literal.replaceAll("'", "''")}'` };
 }

@@ -1,10 +1,11 @@
 // The rows and columns that a query shows.
 import type { Node, SelectStmt } from 'libpg-query';
 import type { AnswerStart, ViewKey } from '../syntax.js';
-import { fixedBy } from './assignments.js';
+import { fixedBy, skipsLocked } from './assignments.js';
+import type { Schema } from './schema.js';
 import { columnOf, confine, everyRow, type Reference, type Selection, selectorsOf } from './selection.js';
-import type { Source, SqlTarget } from './tables.js';
-import { as, conjunctsOf, descendants, nameParts } from './tree.js';
+import type { SqlTarget } from './tables.js';
+import { as, conjunctsOf, descendants, kindOf, nameParts } from './tree.js';
 import {
   anyTable,
   cellKey,
@@ -19,7 +20,7 @@ import {
 
 /** What an answer says of one statement's result. */
 export interface ResultSigns {
-  sourcesOf(range: Reference['range']): readonly Source[];
+  readonly schema: Schema;
   isShown(reply: AnswerStart): boolean;
   /** False if it may have had no rows. */
   hasRows(reply: AnswerStart): boolean;
@@ -125,12 +126,10 @@ function withExpressions({ withClause }: SelectStmt, outer: Scope): Scope {
 const setReturning =
   /^(unnest|generate_s|regexp_(matches|split_to_table)|string_to_table|jsonb?_(array_elements|each|object_keys|path_query$|\w+set))/;
 
-function mayDropRows({ targetList, lockingClause }: SelectStmt): boolean {
-  const skips = lockingClause?.some((clause) => as('LockingClause', clause)?.waitPolicy === 'LockWaitSkip');
-  return (
-    skips ||
-    descendants(targetList).some((node) => setReturning.test(nameParts(as('FuncCall', node)?.funcname).at(-1) ?? ''))
-  );
+function mayDropRows(select: SelectStmt): boolean {
+  const returnsSets = (node: Node): boolean =>
+    kindOf(node) === 'FuncCall' && setReturning.test(nameParts(as('FuncCall', node)?.funcname).at(-1) ?? '');
+  return skipsLocked(select) || descendants(select.targetList).some(returnsSets);
 }
 
 export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
@@ -164,9 +163,9 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
       const expression = range.schemaname ? undefined : scope.get(range.relname ?? '');
       if (range.relname !== undefined && !expression) {
         const conjuncts = conjunctsOf(whereClause);
-        return results
-          .sourcesOf(range)
-          .flatMap((source) => shown({ ...reference, source, conjuncts }, columns, outlet, mayDrop, results));
+        return results.schema.onEach(range, (source) =>
+          shown({ ...reference, source, conjuncts }, columns, outlet, mayDrop, results),
+        );
       }
       if (items.length > 1 || whereClause || mayDrop) return [];
       const inner = { ...outlet, columns: columns.includes(everyColumn) ? undefined : columns };
@@ -181,7 +180,7 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
 export function returnedBy(statement: Node, results: ResultSigns): SqlTarget[] {
   const { relation: range, whereClause, returningClause, fromClause } = as('UpdateStmt', statement) ?? {};
   if (!range || !returningClause || fromClause) return [];
-  return results.sourcesOf(range).flatMap((source) => {
+  return results.schema.onEach(range, (source) => {
     const selection = { range, others: [], source, conjuncts: conjunctsOf(whereClause) };
     const columns = columnsIn(returningClause.exprs, selection, false);
     return confine(selection) ? shown(selection, columns, { limit: Infinity }, true, results) : [];

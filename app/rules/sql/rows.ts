@@ -4,6 +4,7 @@ import { assignmentsOf } from './assignments.js';
 import type { SqlAction } from './bodies.js';
 import { cascadesOf } from './cascades.js';
 import { ChangeClaim, following, rowsIn, rowsOf } from './change.js';
+import type { ScriptText } from './clauses.js';
 import { keyValue } from './keys.js';
 import type { Schema } from './schema.js';
 import { type Confinement, confinementTo } from './selection.js';
@@ -56,13 +57,14 @@ class Insertion {
   }
 }
 
-/** The writes of one statement of `script`. */
+/** The writes of one statement. */
 export class RowWrites {
   constructor(
     private readonly schema: Schema,
-    private readonly statement: Node,
     /** Absent if the statement's conditions could not be sent again in a query. */
-    private readonly script: string | undefined,
+    private readonly text: ScriptText | undefined,
+    /** The relations whose rows the database picks. */
+    private readonly picked: readonly string[],
   ) {}
 
   insert(statement: InsertStmt): SqlTarget[] {
@@ -90,14 +92,14 @@ export class RowWrites {
     const conjuncts = conjunctsOf(whereClause);
     const assignments = assignmentsOf(targetList, conjuncts, { range, others });
     return this.#onEach(range, (source) => {
-      const rows = rowsOf({ range, others, source, conjuncts }, this.statement, this.script);
+      const rows = rowsOf({ range, others, source, conjuncts }, this.text, this.picked);
       return new ChangeClaim({ ...rows, action: 'update', assignments }, this.schema).targets();
     });
   }
 
   delete({ relation: range = {}, whereClause, usingClause: others = [] }: DeleteStmt): SqlTarget[] {
     return this.#onEach(range, (source) => {
-      const rows = rowsOf({ range, others, source, conjuncts: conjunctsOf(whereClause) }, this.statement, this.script);
+      const rows = rowsOf({ range, others, source, conjuncts: conjunctsOf(whereClause) }, this.text, this.picked);
       const claim = new ChangeClaim({ ...rows, action: 'delete' }, this.schema);
       return [...claim.targets(), ...cascadesOf(rows, claim.readSet(), this.schema)];
     });
@@ -126,7 +128,7 @@ export class RowWrites {
 
   /** A name that the catalogue lacks may be a temporary view, or one that is only just made, so it could lead anywhere. */
   #onEach(range: RangeVar, claim: (source: Source) => SqlTarget[]): SqlTarget[] {
-    const targets = this.schema.sourcesOf(range).flatMap(claim);
+    const targets = this.schema.onEach(range, claim);
     return this.schema.knows(range) ? targets : targets.map((target) => ({ ...target, path: [] }));
   }
 }

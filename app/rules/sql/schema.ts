@@ -4,10 +4,10 @@ import type { SqlSettings } from '../schema.js';
 import type { ReadSet } from '../syntax.js';
 import type { SqlAction } from './bodies.js';
 import type { Catalogue } from './catalogue.js';
-import { EffectFinder, type Effects } from './effects.js';
+import type { EffectFinder, Effects } from './effects.js';
 import { harmlessFunctions } from './functions.js';
 import { assumedSource, type Source, type SqlTarget, wholeTable } from './tables.js';
-import { as, nameParts } from './tree.js';
+import { as, kindOf, nameParts } from './tree.js';
 import { anywhere, vagueReadSet } from './views.js';
 
 /** Claims what the effects change. With `readSet`, what they overwrite needs that view. */
@@ -18,25 +18,42 @@ export function changedBy({ isOpaque, tables }: Effects, readSet: ReadSet | unde
   return [...tables].flatMap(([table, overwrites]) => wholeTable(table, terms(overwrites)));
 }
 
+const callers = new Set(['FuncCall', 'CallStmt', 'ColumnRef', 'A_Indirection', 'RangeVar', 'A_Expr', 'TypeCast']);
+
+/** A call that has named this many rows and columns names only tables from then on. */
+const mostNamed = 4000;
+
+/** For one call. */
 export class Schema {
-  readonly finder: EffectFinder | undefined;
+  readonly catalogue: Catalogue | undefined;
+  /** The plain tables that its earlier statements have made. */
+  readonly #created = new Set<string>();
+  #named = 0;
 
   constructor(
     private readonly settings: SqlSettings,
-    readonly catalogue?: Catalogue,
-    /** The plain tables that earlier statements of the call have made. */
-    private readonly created: readonly string[] = [],
-    finder?: EffectFinder,
+    readonly finder?: EffectFinder,
   ) {
-    this.finder = finder ?? (catalogue && new EffectFinder(catalogue, settings.functions));
+    this.catalogue = finder?.catalogue;
   }
 
-  withTable({ relname = '' }: RangeVar): Schema {
-    return new Schema(this.settings, this.catalogue, [...this.created, relname], this.finder);
+  noteTable({ relname = '' }: RangeVar): void {
+    this.#created.add(relname);
+  }
+
+  /** Gives what `find` does for each source. Past the limit, no key is shown to it. */
+  onEach(range: RangeVar, find: (source: Source) => SqlTarget[]): SqlTarget[] {
+    return this.sourcesOf(range).flatMap((source) => {
+      const found = find(
+        this.#named < mostNamed ? source : { ...source, keys: source.keys.map(() => undefined), isCoarse: true },
+      );
+      this.#named += found.length;
+      return found;
+    });
   }
 
   knows(range: RangeVar): boolean {
-    return !this.catalogue || this.catalogue.relations(range).length > 0 || this.created.includes(range.relname ?? '');
+    return !this.catalogue || this.catalogue.relations(range).length > 0 || this.#created.has(range.relname ?? '');
   }
 
   sourcesOf(range: RangeVar): Source[] {
@@ -55,6 +72,7 @@ export class Schema {
 
   /** What the functions change that run for this node: by its name, or behind a view, an operator or a type. */
   calledBy(node: Node): SqlTarget[] {
+    if (!callers.has(kindOf(node))) return [];
     const effects = this.#effectsOf(node);
     return effects === undefined ? [anywhere] : effects.flatMap((each) => changedBy(each, vagueReadSet));
   }

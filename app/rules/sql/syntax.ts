@@ -2,6 +2,7 @@ import { hasSqlDetails, loadModule, type Node, parseSync, type RawStmt } from 'l
 import { Unnameable } from '../names.js';
 import type { SqlSettings } from '../schema.js';
 import type { AnswerStart, Syntax } from '../syntax.js';
+import { ScriptText } from './clauses.js';
 import { type ResultSigns, readsOf, returnedBy } from './reads.js';
 import { Schema } from './schema.js';
 import type { SqlTarget } from './tables.js';
@@ -66,7 +67,7 @@ export class SqlReader {
 
   constructor(
     private readonly settings: SqlSettings,
-    private schema: Schema,
+    private readonly schema: Schema,
     /** The catalogue could not be read, so `schema` may be out of date. */
     private readonly isBlind = false,
   ) {}
@@ -76,8 +77,10 @@ export class SqlReader {
     if (typeof parsed === 'string') return [this.#unparsed(script, parsed === 'misspelt')];
     const statements = parsed.flatMap(({ stmt }) => stmt ?? []);
     refuseOpenTransaction(statements);
+    this.isRepeatable &&= !/nextval|setval|pg_\w{1,60}\s{0,9}\(/i.test(script);
+    const text = new ScriptText(script);
     try {
-      return statements.flatMap((statement, at) => this.#read(statement, script, at === statements.length - 1));
+      return statements.flatMap((statement, at) => this.#read(statement, text, at === statements.length - 1));
     } catch (error) {
       // Its expressions nest more deeply than the stack allows.
       if (error instanceof RangeError) return [this.#unparsed(script, false)];
@@ -94,16 +97,16 @@ export class SqlReader {
     return isMisspelt && this.isAtomic && this.schema.catalogue ? { effect: 'insert', path: [] } : anywhere;
   }
 
-  #read(statement: Node, script: string, isLast: boolean): SqlTarget[] {
+  #read(statement: Node, text: ScriptText, isLast: boolean): SqlTarget[] {
     const run = executed(statement);
     const query = as('SelectStmt', statement);
     this.#statements++;
     this.isAtomic &&= !this.#hasCommitted && !('DoStmt' in statement || 'CallStmt' in statement);
     this.#hasCommitted ||= /COMMIT|ROLLBACK$/.test(as('TransactionStmt', statement)?.kind ?? '');
-    this.isRepeatable &&= query !== undefined && !/nextval|setval|pg_\w+\s*\(/i.test(script);
+    this.isRepeatable &&= query !== undefined;
     if (!run) return [];
 
-    const { targets, defines, creates } = writesOf(run, script, this.schema);
+    const { targets, defines, creates } = writesOf(run, text, this.schema);
     const writes = mayRun(run) ? this.#afterDefinitions(targets) : targets;
     const results = this.#results(statement, isLast);
     const reads = query ? readsOf(query, results) : returnedBy(statement, results);
@@ -111,7 +114,7 @@ export class SqlReader {
     this.defines ||= defines !== undefined || reachesDatabase;
     if (defines && defines !== 'none' && this.#outdated !== 'all') this.#outdated = defines;
     this.#isLost ||= this.#outdated !== undefined && (reachesDatabase || this.schema.catalogue !== undefined);
-    if (creates) this.schema = this.schema.withTable(creates);
+    if (creates) this.schema.noteTable(creates);
     return [...(this.isBlind ? writes.map(toDatabase) : writes), ...reads];
   }
 
@@ -125,11 +128,14 @@ export class SqlReader {
 
   #results(statement: Node, isLast: boolean): ResultSigns {
     const { every_result, no_rows } = this.settings;
-    const { schema } = this;
+    let known: { text: string; hasRows: boolean } | undefined;
     return {
-      sourcesOf: (range) => schema.sourcesOf(range),
+      schema: this.schema,
       isShown: ({ text }: AnswerStart) => isLast || every_result?.test(text) === true,
-      hasRows: ({ text }: AnswerStart) => this.#statements === 1 && no_rows?.test(text) !== true,
+      hasRows: ({ text }: AnswerStart) => {
+        if (known?.text !== text) known = { text, hasRows: this.#statements === 1 && no_rows?.test(text) !== true };
+        return known.hasRows;
+      },
       isAlone: () => this.#statements === 1 && descendants(statement).filter((node) => 'relname' in node).length === 1,
     };
   }
@@ -138,6 +144,5 @@ export class SqlReader {
 /** For SQL whose catalogue is not known. */
 export async function sqlSyntax(settings: SqlSettings): Promise<Syntax> {
   await loadModule();
-  const schema = new Schema(settings);
-  return (script) => new SqlReader(settings, schema).read(script);
+  return (script) => new SqlReader(settings, new Schema(settings)).read(script);
 }

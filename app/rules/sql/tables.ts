@@ -34,6 +34,8 @@ export interface Source {
   /** Whether it shows every row and column of the table. */
   readonly isWhole: boolean;
   readonly relation?: Relation;
+  /** The call has named too much, so neither keys nor conditions tell this one's rows apart. */
+  readonly isCoarse?: boolean;
   /** For a view: the table's column behind each of its own. */
   readonly renamed?: ReadonlyMap<string, string> | undefined;
 }

@@ -9,6 +9,19 @@ export function as<Name extends Kind>(kind: Name, node: Node | undefined): Body<
   return (node as Partial<Record<Name, Body<Name>>> | undefined)?.[kind];
 }
 
+/** The kind of a node. For another object in a tree, it is the name of its first field. */
+export function kindOf(node: Node): string {
+  for (const kind in node) return kind;
+  return '';
+}
+
+/** `flatMap`, which is several times slower, for a walk over every node of every call. */
+export function gather<Item>(nodes: readonly Node[], find: (node: Node) => readonly Item[]): Item[] {
+  const found: Item[] = [];
+  for (const node of nodes) for (const item of find(node)) found.push(item);
+  return found;
+}
+
 /** The parts of a dotted name. A `*` is an empty part. */
 export function nameParts(nodes: readonly Node[] | undefined): string[] {
   return (nodes ?? []).map((node) => as('String', node)?.sval ?? '');

@@ -1,9 +1,11 @@
 // Everything that a statement may change: by being of its kind, and by what stands inside it.
-import type { AlterTableStmt, DropStmt, Node, RangeVar, SelectStmt } from 'libpg-query';
+import type { AlterTableStmt, DropStmt, IntoClause, Node, RangeVar } from 'libpg-query';
+import { pickedFrom } from './assignments.js';
+import type { ScriptText } from './clauses.js';
 import { RowWrites } from './rows.js';
 import { changedBy, type Schema } from './schema.js';
 import { type SqlTarget, wholeTable } from './tables.js';
-import { as, descendants, nameParts } from './tree.js';
+import { as, descendants, gather, kindOf, nameParts } from './tree.js';
 import { anywhere, vagueReadSet } from './views.js';
 
 const kinds = (names: string): ReadonlySet<string> => new Set(names.split(/\s+/).map((name) => `${name}Stmt`));
@@ -42,8 +44,6 @@ export interface Writes {
   /** A plain table that it makes. */
   readonly creates?: RangeVar | undefined;
 }
-
-const kindOf = (statement: Node): string => Object.keys(statement)[0] ?? '';
 
 function rangeNamed(name: Node): RangeVar {
   const parts = nameParts(
@@ -101,10 +101,8 @@ class StatementWrites {
       ];
       return { targets, defines: isPlain && !cascades ? 'none' : 'writes', creates: isPlain ? relation : undefined };
     }
-    if ('CreateTableAsStmt' in statement) {
-      const creates = statement.CreateTableAsStmt.into?.rel;
-      return { targets: this.#whole(creates, 'insert'), defines: 'none', creates };
-    }
+    if ('CreateTableAsStmt' in statement)
+      return { targets: [], defines: 'none', creates: statement.CreateTableAsStmt.into?.rel };
     if ('AlterTableStmt' in statement) return { targets: this.#altered(statement.AlterTableStmt), defines: 'writes' };
     if ('DropStmt' in statement) return { targets: this.#dropped(statement.DropStmt), defines: 'writes' };
     if ('TruncateStmt' in statement && statement.TruncateStmt.behavior !== 'DROP_CASCADE') {
@@ -123,13 +121,21 @@ class StatementWrites {
   }
 
   nested(node: Node): SqlTarget[] {
-    if ('InsertStmt' in node) return this.rows.insert(node.InsertStmt);
-    if ('UpdateStmt' in node) return this.rows.update(node.UpdateStmt);
-    if ('DeleteStmt' in node) return this.rows.delete(node.DeleteStmt);
-    if ('MergeStmt' in node) return this.rows.overwrite(node.MergeStmt.relation ?? {}, ['insert', 'update', 'delete']);
-    // The arms of a UNION are bare selects, without a node around them.
-    const { intoClause } = node as SelectStmt;
-    return intoClause ? this.#whole(intoClause.rel, 'insert') : [];
+    switch (kindOf(node)) {
+      case 'InsertStmt':
+        return this.rows.insert(as('InsertStmt', node) ?? {});
+      case 'UpdateStmt':
+        return this.rows.update(as('UpdateStmt', node) ?? {});
+      case 'DeleteStmt':
+        return this.rows.delete(as('DeleteStmt', node) ?? {});
+      case 'MergeStmt':
+        return this.rows.overwrite(as('MergeStmt', node)?.relation ?? {}, ['insert', 'update', 'delete']);
+      // An INTO clause has no node around it.
+      case 'rel':
+        return this.#whole((node as IntoClause).rel, 'insert');
+      default:
+        return [];
+    }
   }
 
   #whole(range: RangeVar | undefined, effect: SqlTarget['effect']): SqlTarget[] {
@@ -158,15 +164,14 @@ class StatementWrites {
   }
 }
 
+const unrepeatable = ['CommonTableExpr', 'CurrentOfExpr', 'ParamRef'];
+
 /** Whether the statement's conditions would mean the same in a query of their own, and that query would only read. */
 function isRepeatable(nodes: readonly Node[], called: readonly SqlTarget[]): boolean {
-  return (
-    called.length === 0 &&
-    !nodes.some((node) => 'CommonTableExpr' in node || 'CurrentOfExpr' in node || 'ParamRef' in node)
-  );
+  return called.length === 0 && !nodes.some((node) => unrepeatable.includes(kindOf(node)));
 }
 
-export function writesOf(statement: Node, script: string, schema: Schema): Writes {
+export function writesOf(statement: Node, text: ScriptText, schema: Schema): Writes {
   const kind = kindOf(statement);
   if (idle.has(kind)) {
     const isUnsafe = unsafeSettings.includes(as('VariableSetStmt', statement)?.name?.toLowerCase() ?? '');
@@ -174,10 +179,10 @@ export function writesOf(statement: Node, script: string, schema: Schema): Write
   }
   // What stands in a definition runs later, when that is used.
   const nodes = definitions.has(kind) ? [] : descendants(statement);
-  const called = nodes.flatMap((node) => schema.calledBy(node));
+  const called = gather(nodes, (node) => schema.calledBy(node));
   const writes = new StatementWrites(
     schema,
-    new RowWrites(schema, statement, isRepeatable(nodes, called) ? script : undefined),
+    new RowWrites(schema, isRepeatable(nodes, called) ? text : undefined, pickedFrom(nodes)),
   );
   const own = writes.own(statement);
   const ambient = [
@@ -188,7 +193,7 @@ export function writesOf(statement: Node, script: string, schema: Schema): Write
     ...own,
     targets: [
       ...own.targets,
-      ...nodes.flatMap((node) => writes.nested(node)),
+      ...gather(nodes, (node) => writes.nested(node)),
       ...called,
       ...ambient.flatMap((each) => changedBy(each, undefined)),
     ],
