@@ -26,7 +26,8 @@ const postgresMcp = {
 };
 
 /** Each statement is prepared, so a script of several is an error. */
-const one = async (sql, on = pool) => (await on.query({ text: sql, queryMode: 'extended' })).rows;
+const extended = { queryMode: 'extended' };
+const one = async (sql, on = pool) => (await on.query({ text: sql, values: [], ...extended })).rows;
 async function transaction(statements) {
   const client = await pool.connect();
   try {
