@@ -1,8 +1,8 @@
 // Searches one log through its tiles' indexes. Reads are logged in batches, so its order is not quite that of time.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Log, type Logged, pageBytes, tileStart } from './log.js';
-import { type Filter, isFullyIndexed, matcher, positionsWith, type Search, searchTerms } from './search.js';
-import { type Order, type TileIndex, tileSize } from './storage.js';
+import { type Filter, indexSearch, matcher, type Search } from './search.js';
+import { type Order, tileSize } from './storage.js';
 
 /** Most pages are filled by the first few tiles. */
 const tilesPerRead = { first: 8, later: 256 };
@@ -15,10 +15,11 @@ interface Period {
 
 const periodOf = ({ since = 0, until = Number.MAX_SAFE_INTEGER }: Filter): Period => ({ since, until });
 
-/** The indexes of one tile that may match, ascending. The entries that are in no tile yet come without one. */
+/** The indexes of one tile that may match, ascending. */
 interface Candidates {
   readonly indexes: readonly number[];
-  readonly tile?: TileIndex;
+  /** Each has the search's terms, and is within its period. */
+  readonly areSure?: boolean;
 }
 
 async function* unindexed(log: Log, size: number, order: Order): AsyncGenerator<Candidates> {
@@ -31,15 +32,17 @@ async function* unindexed(log: Log, size: number, order: Order): AsyncGenerator<
 
 /** The caller may narrow `period` as it goes. */
 async function* indexed(log: Log, search: Search, period: Period, order: Order): AsyncGenerator<Candidates> {
-  const terms = searchTerms(search);
+  const lookUp = indexSearch(search);
   const range = { after: -1, before: tileStart(log.head.size) / tileSize };
   for (let limit = tilesPerRead.first; ; limit = tilesPerRead.later) {
     const tiles = await log.reader.postings({ ...range, ...period, limit, order });
     for (const tile of tiles) {
       range[order === 'newest' ? 'before' : 'after'] = tile.number;
       if (tile.maxTime < period.since || tile.minTime > period.until) continue;
-      const indexes = positionsWith(tile.postings, terms).map((position) => tile.number * tileSize + position);
-      if (indexes.length > 0) yield { indexes, tile };
+      const { positions, isByTerms } = lookUp(tile.postings);
+      if (positions.length === 0) continue;
+      const areSure = isByTerms && tile.minTime >= period.since && tile.maxTime <= period.until;
+      yield { indexes: positions.map((position) => tile.number * tileSize + position), areSure };
     }
     if (tiles.length < limit) return;
     await nextTurn();
@@ -97,10 +100,9 @@ export type Counted = Pick<Filter, 'decision' | 'since' | 'until'>;
 export async function count(log: Log, filter: Counted): Promise<number> {
   const [matches, period] = [matcher(filter), periodOf(filter)];
   let total = 0;
-  for await (const { indexes, tile } of candidates(log, await log.reader.size(), filter, period, 'newest')) {
-    if (tile && tile.minTime >= period.since && tile.maxTime <= period.until && isFullyIndexed(tile.postings)) {
-      total += indexes.length;
-    } else for await (const loaded of log.at(indexes)) total += loaded.filter(({ entry }) => matches(entry)).length;
+  for await (const { indexes, areSure } of candidates(log, await log.reader.size(), filter, period, 'newest')) {
+    if (areSure) total += indexes.length;
+    else for await (const loaded of log.at(indexes)) total += loaded.filter(({ entry }) => matches(entry)).length;
   }
   return total;
 }

@@ -119,7 +119,7 @@ function termsOf(entry: Indexed): number[] {
 }
 
 /** An entry that matches has all the terms of at least one of these lists. */
-export function searchTerms(search: Search): number[][] {
+function searchTerms(search: Search): number[][] {
   const choices: number[][][] = [];
   for (const { field, state } of fieldStates) {
     const value = search[field];
@@ -170,15 +170,22 @@ function encodePostings(lists: ReadonlyMap<number, readonly number[]>): Buffer {
   return postings;
 }
 
-function recordOf(postings: Buffer, term: number): Buffer | undefined {
-  for (let at = 0; at < postings.length; ) {
-    const end = at + headerLength + (postings[at + 4] as number);
-    if (postings[at] === (term & 0xff) && postings.readInt32LE(at) === term) {
-      return postings.subarray(at + headerLength, end);
+/** Gives a way to take the records of `terms` from an index, in one pass over it. */
+function recordReader(terms: readonly number[]): (postings: Buffer) => Map<number, Buffer> {
+  const wanted = new Set(terms);
+  const firstBytes = new Uint8Array(256);
+  for (const term of terms) firstBytes[term & 0xff] = 1;
+  return (postings) => {
+    const records = new Map<number, Buffer>();
+    for (let at = 0; at < postings.length; ) {
+      const end = at + headerLength + (postings[at + 4] as number);
+      if (firstBytes[postings[at] as number] && wanted.has(postings.readInt32LE(at))) {
+        records.set(postings.readInt32LE(at), postings.subarray(at + headerLength, end));
+      }
+      at = end;
     }
-    at = end;
-  }
-  return undefined;
+    return records;
+  };
 }
 
 function lists(record: Buffer, position: number): boolean {
@@ -186,19 +193,25 @@ function lists(record: Buffer, position: number): boolean {
   return ((record[position >> 3] as number) & (1 << (position & 7))) !== 0;
 }
 
-/** The positions, ascending, of the entries that may have all the terms of one of the `choices`. */
-export function positionsWith(postings: Buffer, choices: readonly (readonly number[])[]): number[] {
-  const found = [...choices, [anyTerm]].map((terms) => filedUnder(postings, terms)).filter(({ length }) => length > 0);
-  return found.length > 1 ? [...new Set(found.flat())].sort((a, b) => a - b) : (found[0] ?? []);
+/**
+ * Gives a way to find, in a tile's index, the positions of the entries that may match. They ascend. `isByTerms` is false
+ * if some are there only because they were not filed under their own terms.
+ */
+export function indexSearch(search: Search): (postings: Buffer) => { positions: number[]; isByTerms: boolean } {
+  const choices = [...searchTerms(search), [anyTerm]];
+  const read = recordReader(choices.flat());
+  return (postings) => {
+    const records = read(postings);
+    const found = choices.map((terms) => filedUnder(records, terms)).filter(({ length }) => length > 0);
+    const positions = found.length > 1 ? [...new Set(found.flat())].sort((a, b) => a - b) : (found[0] ?? []);
+    return { positions, isByTerms: !records.has(anyTerm) };
+  };
 }
 
-/** Whether every entry of the tile is filed under its own terms. */
-export const isFullyIndexed = (postings: Buffer): boolean => recordOf(postings, anyTerm) === undefined;
-
-function filedUnder(postings: Buffer, terms: readonly number[]): number[] {
+function filedUnder(index: ReadonlyMap<number, Buffer>, terms: readonly number[]): number[] {
   const records: Buffer[] = [];
   for (const term of terms) {
-    const record = recordOf(postings, term);
+    const record = index.get(term);
     if (!record) return [];
     records.push(record);
   }
