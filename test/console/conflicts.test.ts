@@ -20,7 +20,10 @@ let b: typeof a;
 
 beforeAll(async () => {
   mkdirSync(work);
-  const config = { agent_tools: true, upstreams: { files: { ...files(work), on_stale: 'merge', turn: 600 } } };
+  const config = {
+    agent_tools: true,
+    upstreams: { files: { ...files(work), recheck: true, on_stale: 'merge', turn: 600 } },
+  };
   [gateway, browser] = await Promise.all([serve(writeConfig(folder.path, config)), launchBrowser()]);
   [a, b] = await Promise.all([gateway.agent('a', 'files'), gateway.agent('b', 'files')]);
   page = await signedIn(browser, gateway.url, adminToken);
@@ -134,4 +137,17 @@ test('a merged write shows as a write, with the digest of what was forwarded', a
   await steps.last().getByRole('link', { name: 'Certificate' }).click();
   await shows(forwarded_sha256);
   expect(await exported('forwarded_sha256', 'resource=merged.txt')).toContain(forwarded_sha256);
+});
+
+test("a merge with a person's edit is drawn after that change, and the grant that it gave back is not", async () => {
+  const [path] = filesNamed('edited.txt');
+  await b.call('read_text_file', { path });
+  writeFileSync(path, 'ONE\ntwo\nthree\n');
+  expect((await b.call('write_file', { path, content: 'one\ntwo\nTHREE\n' })).verdict.merged).toBe(true);
+  await open('timeline?resource=edited.txt');
+  await page.locator('button.mark.merged').click();
+  await expect
+    .poll(() => page.locator('.story li').allInnerTexts())
+    .toEqual(containing(': read', 'around the gateway', ': merged'));
+  expect(await page.locator('.track .mark').count()).toBe(3);
 });

@@ -108,7 +108,8 @@ function Dialog({ action, sent, onConfirm, onClose }: Props) {
             <input name="note" maxLength={1000} autocomplete="off" readOnly={sent !== undefined} />
           </label>
         )}
-        <div class="row end answers">
+        {/* Below all that is asked about, so that no part of it can be pushed out of sight. */}
+        <div class="row end">
           {sent && (sent.failure ? <Alert text={progressOf(sent)} /> : <output>{progressOf(sent)}</output>)}
           <button type="button" onClick={onClose}>
             {sent ? 'Close' : 'Cancel'}

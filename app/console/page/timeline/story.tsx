@@ -8,7 +8,7 @@ import { Abridged, Alert, Card, Code, certificateLink, Name, Resource, timelineL
 import { timeOf } from '../time.js';
 import { arrivalOf, callsOf, causeOf, type DrawnCall, lastRead, summaryOf } from './calls.js';
 
-export interface Told {
+export interface StoryTold {
   /** The call that it is about is the last. */
   readonly steps: readonly DrawnCall[];
   readonly remark?: string | undefined;
@@ -33,7 +33,7 @@ function remarkOn(entry: Entry, read: DrawnCall | undefined, cause: DrawnCall | 
 }
 
 /** The steps may be far apart, so those that are not among `drawn` are looked up. */
-export function useStory(id: string | undefined, resource?: string, drawn: readonly DrawnCall[] = []): Told {
+export function useStory(id: string | undefined, resource?: string, drawn: readonly DrawnCall[] = []): StoryTold {
   const own = useCall(id);
   const [entry] = own.entries;
   const other = useCall(entry?.conflict);
@@ -99,7 +99,7 @@ function Step({ call }: { call: DrawnCall }) {
   );
 }
 
-export function Steps({ told: { steps, remark, error } }: { told: Told }) {
+export function Steps({ told: { steps, remark, error } }: { told: StoryTold }) {
   return (
     <Card title={steps.at(-1)?.mark === 'refused' ? 'Why it was refused' : 'What happened'}>
       <div class="padded stack">
