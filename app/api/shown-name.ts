@@ -17,12 +17,22 @@ function readingsOf(text: string): string[] {
   return [...new Set([text, plain, plain.normalize('NFC'), plain.normalize('NFD')])];
 }
 
+function commonStart([first = '', ...others]: readonly string[]): string {
+  let start = '';
+  for (const character of first) {
+    if (!others.every((other) => other.startsWith(character, start.length))) break;
+    start += character;
+  }
+  return start;
+}
+
 /** `text` is a name, or unless `whole` the start of one: as the ledger has it, or as it is shown. */
 export function searchFor(text: string, whole: boolean): NameSearch {
   const escaped = readingsOf(text).map((reading) => reading.replaceAll('%', '%25').replaceAll('\0', '%00'));
   // Verdicts leave out the `*` that begins some of the ledger's names.
   const rooted = (texts: string[]): string[] => texts.flatMap((each) => [each, `*/${each}`]);
-  return { exact: text.includes('\0') ? [] : rooted([text]), folded: rooted(escaped), whole };
+  const clue = commonStart([text, ...escaped]);
+  return { exact: text.includes('\0') ? [] : rooted([text]), folded: rooted(escaped), whole, clue };
 }
 
 /** Of the rows that a whole name found, those that it fits most closely. */

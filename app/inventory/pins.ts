@@ -207,8 +207,18 @@ function driftOf({ upstream, tool, base, accepted, kept = [], offered: after, ti
   if (!after) return undefined;
   const before = accepted ?? base;
   const judged = tiers ?? { before: before && classify(before).tier, after: classify(after).tier };
-  const [digest, diff] = [fingerprint(after), difference(before, after)];
-  return { upstream, tool, before, after, digest, diff, tiers: { ...judged, kept } };
+  return {
+    upstream,
+    tool,
+    before,
+    after,
+    digest: fingerprint(after),
+    tiers: { ...judged, kept },
+    // The list is read every second for its names alone.
+    get diff() {
+      return difference(before, after);
+    },
+  };
 }
 
 function acceptances({ changes }: Copy): string {

@@ -218,6 +218,8 @@ export interface NameSearch {
   readonly exact: readonly string[];
   readonly folded: readonly string[];
   readonly whole: boolean;
+  /** How all those texts begin, but for the root `*`. A name with neither this nor a `%` in it needs no closer look. */
+  readonly clue: string;
 }
 
 export interface PageFilter extends Pick<ListFilter, 'scope' | 'agent' | 'limit'> {

@@ -24,7 +24,7 @@ export async function discover(issuer: string): Promise<z.output<typeof discover
   if (!response.ok) throw new Error(`${url} answers ${response.status}`);
   const { data } = discovery.safeParse(await response.json());
   if (!data) throw new Error(`${url} does not give an issuer and a jwks_uri`);
-  if (data.issuer !== issuer) throw new Error(`it calls itself ${data.issuer}, and oidc.issuer must be exactly that`);
+  if (data.issuer !== issuer) throw new Error(`it calls itself ${data.issuer}, and issuer must be exactly that`);
   return data;
 }
 

@@ -31,9 +31,13 @@ test("a site has one list and one usage, and an operator at one gateway acts on 
   await b.call('book', { id: 'blue' });
   await a.call('book', { id: 'blue' });
   const [room] = (await one.api('/holds')).holds;
-  await b.call('book', { id: 'blue' });
-  const release = { scope: room.scope, resource: room.resource, seen: room.seen };
-  await expect(one.api('/holds/release', release)).rejects.toThrow(/409.*changed since you looked/);
+  const release = () => one.api('/holds/release', { scope: room.scope, resource: room.resource, seen: room.seen });
+  const again = b.call('book', { id: 'blue', gate: 'again' });
+  await expect.poll(() => bank.reached('again')).toBe(true);
+  await expect(release()).rejects.toThrow(/409.*changed since you looked: its holder is writing/);
+  bank.open('again');
+  await again;
+  await expect(release()).rejects.toThrow(/409.*changed since you looked/);
 
   const { verdict } = await b.call('stamp', { ids: ['x'] });
   void b.call('pay', { id: '7', gate: 'never' }).catch(() => {});

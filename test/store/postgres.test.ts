@@ -158,3 +158,13 @@ describe('moving a SQLite store', () => {
     expect((await load(await open(file, { dataDir }), { onces: ['o2'] })).onces).toHaveLength(1);
   });
 });
+
+test("a dead gateway's clock is kept past its hour while an approval waits on it", async () => {
+  const url = await postgres.newDatabase();
+  const { records } = await open(url, { lapse: 1 });
+  const sql = await session(url);
+  await records.swap('approval', 'key', undefined, JSON.stringify({ since: { clock: 'asker', ms: 0 } }));
+  await sql("INSERT INTO ringlock.gateways SELECT unnest('{asker,idler}'::text[]), '', 1000, 7200000, 0");
+  await expect.poll(() => sql('SELECT id FROM ringlock.gateways WHERE gone_at IS NOT NULL')).toEqual([{ id: 'asker' }]);
+  expect(await records.elapsed({ clock: 'asker', ms: 0 })).toBeGreaterThanOrEqual(7_200_000);
+});

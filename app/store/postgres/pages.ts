@@ -25,7 +25,8 @@ const begins = (list: string, name: string, end: string): string => `
 const folded = "replace(replace(name || CASE WHEN $5 THEN '/' ELSE '' END, '%2F', '/'), '%/', '/')";
 const matches = `
   ($1::text IS NULL OR scope = $1) AND ($2::text IS NULL OR agent = $2)
-  AND ($3::text[] IS NULL OR ${begins('$3', 'name', '')} OR ${begins('$4', folded, '/')})`;
+  AND ($3::text[] IS NULL OR (strpos(name, $6) > 0 OR strpos(name, '%') > 0)
+    AND (${begins('$3', 'name', '')} OR ${begins('$4', folded, '/')}))`;
 
 const listedHolds = `
   SELECT *, coalesce(${stateInDetails}, state) AS shown
@@ -38,21 +39,21 @@ const urgency = `
 const oncesThat = (condition: string) => ({
   rows: `
     SELECT scope, name, agent, outcome, details FROM onces WHERE ${condition} AND ${matches}
-    ORDER BY ${sinceInDetails} DESC, scope, key LIMIT $6 OFFSET $7`,
+    ORDER BY ${sinceInDetails} DESC, scope, key LIMIT $7 OFFSET $8`,
   count: `SELECT count(*) FROM (SELECT FROM onces WHERE ${condition} AND ${matches} LIMIT ${mostCounted}) _`,
 });
 
 const statements = {
   holdRows: `
-    SELECT scope, ${holdColumns} FROM (${listedHolds}) _ WHERE $8::text IS NULL OR shown = $8
-    ORDER BY ${urgency}, ${sinceInDetails} DESC, scope, key, call LIMIT $6 OFFSET $7`,
+    SELECT scope, ${holdColumns} FROM (${listedHolds}) _ WHERE $9::text IS NULL OR shown = $9
+    ORDER BY ${urgency}, ${sinceInDetails} DESC, scope, key, call LIMIT $7 OFFSET $8`,
   holdTotals: `SELECT shown, count(*) FROM (${listedHolds}) _ GROUP BY shown`,
   unknownOnces: oncesThat("outcome = 'unknown'"),
   knownOnces: oncesThat("outcome <> 'unknown'"),
 };
 
 function bindings({ scope, agent, names }: PageFilter): unknown[] {
-  return [scope, agent, names?.exact, names?.folded, names?.whole ?? false];
+  return [scope, agent, names?.exact, names?.folded, names?.whole ?? false, names?.clue];
 }
 
 export async function holdRowsOf(sql: Sql, filter: HoldPageFilter) {

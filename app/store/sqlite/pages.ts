@@ -18,7 +18,8 @@ const begins = (list: string, name: string, end: string): string => `
 const folded = "replace(replace(name || iif(@whole, '/', ''), '%2F', '/'), '%/', '/')";
 const matches = `
   (@scope IS NULL OR scope = @scope) AND (@agent IS NULL OR agent = @agent)
-  AND (@exact IS NULL OR ${begins('@exact', 'name', '')} OR ${begins('@folded', folded, '/')})`;
+  AND (@exact IS NULL OR (instr(name, @clue) OR instr(name, '%'))
+    AND (${begins('@exact', 'name', '')} OR ${begins('@folded', folded, '/')}))`;
 
 const listedHolds = `
   SELECT *, CASE WHEN state = 'running' AND process IN (SELECT value FROM json_each(@gone)) THEN 'unknown'
@@ -31,7 +32,8 @@ const urgency = `
 
 function bindings({ scope, agent, names, limit, offset }: PageFilter) {
   const [exact, folded] = names ? [JSON.stringify(names.exact), JSON.stringify(names.folded)] : [null, null];
-  return { scope: scope ?? null, agent: agent ?? null, exact, folded, whole: names?.whole ? 1 : 0, limit, offset };
+  const search = { exact, folded, whole: names?.whole ? 1 : 0, clue: names?.clue ?? '' };
+  return { scope: scope ?? null, agent: agent ?? null, ...search, limit, offset };
 }
 
 /** The operators' lists. */
