@@ -32,6 +32,10 @@ const seenIn = (kind: Kind) => readJson(fixture(`${kind}/seen.json`));
 const exportOf = (kind: Kind) => gunzipSync(readFileSync(fixture(`${kind}/export.jsonl.gz`))).toString();
 const recordsOf = (lines: string) => JSON.parse(`[${lines.trim().replaceAll('\n', ',')}]`);
 
+/** The release listed by name. */
+const byName = (rows) =>
+  rows.toSorted((one, other) => (`${one.scope} ${one.resource}` < `${other.scope} ${other.resource}` ? -1 : 1));
+
 /** One more tool has changed since the release ran, which only its stored pin can show. */
 function open(folder: string, settings = {}, via: string[] = []) {
   changeTools(folder, ['get_hours', 'get_news', 'get_stock']);
@@ -39,14 +43,14 @@ function open(folder: string, settings = {}, via: string[] = []) {
 }
 
 async function expectHolds(gateway: Opened, kind: Kind) {
-  const holds = async () => (await gateway.api('/holds')).holds;
-  const expected = seenIn(kind).holds.map((hold) => ({
+  const holds = async () => byName((await gateway.api('/holds')).holds);
+  const expected = seenIn(kind).holds.map(({ remaining_ms: _, ...hold }) => ({
     ...hold,
-    remaining_ms: expect.any(Number),
     ...(hold.state === 'running' && { state: 'unknown', since: expect.any(Number) }),
   }));
   await expect.poll(holds).toMatchObject(expected);
-  for (const { remaining_ms } of await holds()) {
+  // An unknown `once` waits for an operator, and so shows no time left.
+  for (const { remaining_ms } of (await holds()).filter(({ kind }) => kind !== 'once')) {
     expect(remaining_ms).toBeGreaterThan(dayMs - 600_000);
     expect(remaining_ms).toBeLessThanOrEqual(dayMs);
   }
@@ -65,7 +69,7 @@ async function expectHolds(gateway: Opened, kind: Kind) {
 
 async function expectOnces(gateway: Opened, kind: Kind) {
   const { onces, paid, failed, error } = seenIn(kind);
-  expect((await gateway.api('/once')).onces).toMatchObject(onces);
+  expect(byName((await gateway.api('/once')).onces)).toMatchObject(onces);
   const [a, b] = [await gateway.agent('a', 'shop'), await gateway.agent('b', 'shop')];
   const payment = { id: 'paid', amount: 5, card: 'not a card' };
   expect(await a.call('pay', payment)).toMatchObject({ text: paid, isError: false, verdict: { replayed: true } });
@@ -181,8 +185,8 @@ describe('the released SQLite store', () => {
     const list = async (what: string) =>
       JSON.parse((await ringlock(what, '--config', 'ringlock.yaml', '--json')).stdout);
     const { holds, onces, drift } = seenIn('sqlite');
-    expect((await list('holds')).holds).toMatchObject(holds.map(({ resource, call }) => ({ resource, call })));
-    expect((await list('once')).onces).toMatchObject(onces);
+    expect(byName((await list('holds')).holds)).toMatchObject(holds.map(({ resource, call }) => ({ resource, call })));
+    expect(byName((await list('once')).onces)).toMatchObject(onces);
     expect(await list('drift')).toMatchObject(drift);
     expect(await list('approvals')).toEqual([]);
   });
