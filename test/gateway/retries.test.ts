@@ -65,7 +65,7 @@ test("an agent's waiting retries do not delay its other onces", async () => {
   const slow = Array.from({ length: 8 }, (_, order) => ({ order, gate: 'paying' }));
   const calls = [...slow, ...slow].map((args) => a.call('pay', args));
   await reached('paying');
-  await expect.poll(async () => JSON.stringify(await gateway.api('/holds')).match(/"waiting"/g)).toHaveLength(8);
+  await expect.poll(async () => (await gateway.api('/holds')).totals.waiting).toBe(8);
   expect((await a.call('pay', { order: 'other' }, { timeout: 10_000 })).text).toContain('payment 1 of');
   await open('paying');
   expect((await Promise.all(calls)).filter(({ verdict }) => verdict.replayed)).toHaveLength(8);
