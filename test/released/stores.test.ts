@@ -44,8 +44,9 @@ function open(folder: string, settings = {}, via: string[] = []) {
 
 async function expectHolds(gateway: Opened, kind: Kind) {
   const holds = async () => byName((await gateway.api('/holds')).holds);
-  const expected = seenIn(kind).holds.map(({ remaining_ms: _, ...hold }) => ({
+  const expected = seenIn(kind).holds.map(({ remaining_ms, ...hold }) => ({
     ...hold,
+    ...(remaining_ms !== undefined && hold.kind !== 'once' && { remaining_ms: expect.any(Number) }),
     ...(hold.state === 'running' && { state: 'unknown', since: expect.any(Number) }),
   }));
   await expect.poll(holds).toMatchObject(expected);
