@@ -305,6 +305,7 @@ test('a path that policy denies takes no hold, and makes nobody stale', async ()
     expect((await gateway.api('/holds?agent=h')).holds).toEqual([]);
     await call.after();
   }
+  expect((await gateway.api('/certificates?reason=policy&resource=secret.txt')).entries).toHaveLength(1);
   expect(await bob.write(secret, 'bob\n').go()).toBeUndefined();
   expect(await helen.write(newFile(), 'x').go()).toBeUndefined();
 });
