@@ -394,7 +394,14 @@ export class OpenCall {
     const resolved = mayResolve ? await this.#conflict.resolve(plan, denial.resource) : undefined;
     if (resolved === 'merged') return this.#again(plan);
     const { clock } = this.options;
-    const remedy = { clock, guard: this.config.guard, rules: this.upstream.rules, call: this.call, plan };
+    const remedy = {
+      clock,
+      guard: this.config.guard,
+      rules: this.upstream.rules,
+      call: this.call,
+      plan,
+      unchecked: this.#unchecked(plan, denial),
+    };
     const [certificate, readers] = await Promise.all([
       certify(),
       this.hooked ? undefined : readingCalls(remedy, denial),
@@ -405,6 +412,14 @@ export class OpenCall {
       this.#tell(denial.resource, resolved);
     }
     return { reply: this.verdicts.denied(denial, certificate, readers, resolved?.change) };
+  }
+
+  #unchecked({ wants, readSets, claimedBy }: Plan, { outside }: Denial): ResourceName[] {
+    const { recheck, requireRead } = this.upstream;
+    const mayBeUnread = requireRead && claimedBy.some(({ read }) => read);
+    const isLeft = (seen: Seen | undefined): boolean => Boolean(seen ? recheck && seen.snapshot : mayBeUnread);
+    const left = outside ? [] : wants.filter(({ check }, at) => check === 'observed' && isLeft(this.#seen[at]));
+    return left.map(({ name }) => name).filter((name) => !readSets?.has(name));
   }
 
   #tell(name: ResourceName, { digest, told }: ToldView): void {

@@ -22,6 +22,8 @@ export interface Remedy {
   readonly rules: Rulebook;
   readonly call: ToolCall;
   readonly plan: Plan;
+  /** What a recheck may yet find out of date. It is read too, or the retry could be refused in its turn. */
+  readonly unchecked: readonly ResourceName[];
 }
 
 async function* candidates({ rules, call, plan }: Remedy, name: ResourceName): AsyncGenerator<ExactCall> {
@@ -75,7 +77,7 @@ export function readingCalls(
   if (reason === 'unavailable' || hold === 'once' || hold === 'turn' || hold === 'reserved') return undefined;
   return new Promise((resolve) => {
     const cancel = remedy.clock.after(limitMs, () => resolve(undefined));
-    void find(remedy, [resource, ...also])
+    void find(remedy, [...new Set([resource, ...also, ...(reason === 'stale' ? remedy.unchecked : [])])])
       .catch(() => undefined)
       .then(resolve)
       .then(cancel);

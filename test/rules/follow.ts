@@ -12,6 +12,11 @@ export async function follow(agent: { call(tool: string, args?: object): Promise
   const calls = callsIn(refusal.text);
   if (calls.length === 0) throw new Error(`the refusal gives no call: ${refusal.text}`);
   const results: any[] = [];
-  for (const [tool, args] of calls) results.push(await agent.call(tool, args));
+  for (const [tool, args] of calls) {
+    results.push(await agent.call(tool, args));
+    // A read that turns out to be no view ends with the call that is one.
+    const [, next, nextArgs] = /first call (\S+) (\{.*\})$/.exec(results.at(-1).text) ?? [];
+    if (next) results.push(await agent.call(next, JSON.parse(nextArgs)));
+  }
   return results;
 }
