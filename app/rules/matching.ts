@@ -55,6 +55,12 @@ export function merged(first: Bindings, second: Bindings): Bindings {
   return second.size === 0 ? first : new Map([...first, ...second]);
 }
 
+/** A rule for what SQL depends on also holds what it only uses, so that rules which lack the second still claim it. */
+function takes(effect: string | undefined, syntax: SyntaxName | undefined, target: Target): boolean {
+  if (effect === anyWrite) return target.effect !== 'read';
+  return target.effect === effect || (syntax === 'sql' && effect === 'depend' && target.effect === 'use');
+}
+
 /** One call, as rules are tried against it. */
 export class CallMatcher {
   readonly #budget = new CheckBudget();
@@ -110,9 +116,7 @@ export class CallMatcher {
   /** For a rule that reads a script: what has the rule's effect, under each of the rule's names. */
   targets(rule: Rule, bound: Bindings): NamedTarget[] {
     const { syntax, arg = [], effect, prefix = '' } = rule.each ?? {};
-    const found = (syntax ? this.#read(syntax, arg, prefix) : []).filter((target) =>
-      effect === anyWrite ? target.effect !== 'read' : target.effect === effect,
-    );
+    const found = (syntax ? this.#read(syntax, arg, prefix) : []).filter((target) => takes(effect, syntax, target));
     return rule.resource.flatMap((template) => {
       const namesOf = (path: Path): ResourceName[] =>
         this.#fillOne(template, merged(bound, new Map([['target', path]])));
@@ -234,11 +238,12 @@ function groupsAsRuns(match: Match): Bindings[] {
   return [...match.groups.values()].filter(Boolean).map((value) => new Map([['run', value]]));
 }
 
-function asNeeded(want: Want, target: Target | undefined): Want {
+/** A rule for one effect has the terms that it states. Otherwise a target gets only those that it needs. */
+function asNeeded(want: Want, target: Target | undefined, taken: string | undefined): Want {
   const { effect } = target ?? {};
-  const needsView = effect === 'update' || effect === 'depend';
+  if (effect === taken) return want;
   const changes = want.changes && (effect === 'update' || effect === 'insert');
-  return { ...want, changes, check: needsView ? want.check : 'none' };
+  return { ...want, changes, check: effect === 'update' || effect === 'depend' ? want.check : 'none' };
 }
 
 /** What a matching rule claims. Only a rule that reads a script can find that there is nothing to claim. */
@@ -261,7 +266,8 @@ export function wantsOf(rule: ConsumeRule, call: CallMatcher, bound: Bindings, o
   const { check, version } = checkOf(rule, call, observes);
   const wants = names.map((name): Want => ({ name, hold, tree, changes: rule.changes, check, version }));
   if (targets) call.claimed = (call.claimed ?? []).concat(targets);
-  if (targets && rule.each?.effect === anyWrite) return wants.map((want, at) => asNeeded(want, targets[at]?.target));
+  if (targets && rule.each?.syntax === 'sql')
+    return wants.map((want, at) => asNeeded(want, targets[at]?.target, rule.each?.effect));
   const [source, destination] = wants;
   return rule.moves && source && destination ? [source, { ...destination, from: fitted(source.name) }] : wants;
 }

@@ -76,7 +76,7 @@ test('a view that a wide change has not touched costs no retry, unless its actor
   // The row ends as A read it, but A builds on its own change, which B has undone.
   expect(await tries(total(1), 'UPDATE totals SET n = n - 1 WHERE id = 1')).toBe('stale');
   const { entries } = await gateway.api('/certificates?decision=deny');
-  expect(entries.map(({ reason }) => reason)).toEqual(['stale', 'stale']);
+  expect(entries.map(({ entry }) => entry.reason)).toEqual(['stale', 'stale']);
 });
 
 test('with recheck off, no query is sent again', async () => {
@@ -100,6 +100,48 @@ test('a row that was missing may have been inserted since, and a guard counts on
   expect(outcome(await a(take(1)))).toBe('stale');
   expect([outcome(await b(take(6))), outcome(await a(take(1)))]).toEqual(['done', 'done']);
   expect(await postgres.query('SELECT n FROM t WHERE id = 2')).toEqual([{ n: 6 }]);
+  await b("UPDATE t SET slug = 'b' WHERE id = 2 AND slug = 'taken'");
+  expect(outcome(await a(take(1)))).toBe('stale');
+
+  // A has the version from somewhere, but has never read it here.
+  await b('UPDATE t SET m = m + 1 WHERE id = 2');
+  await a('SELECT n FROM t WHERE id = 2');
+  await b('UPDATE t SET n = n + 1 WHERE id = 2');
+  expect(outcome(await a('UPDATE t SET n = 7, m = 2 WHERE id = 2 AND m = 1'))).toBe('stale');
+});
+
+test('a refusal can be cleared under another search path, without the right to read, and after DDL in its call', async () => {
+  await postgres.query(`${tables}; CREATE ROLE clerk LOGIN; CREATE SCHEMA IF NOT EXISTS shop; GRANT ALL ON SCHEMA public, shop TO clerk;
+    CREATE TABLE shop.totals AS TABLE totals; CREATE TABLE shop.own AS TABLE totals; ALTER TABLE totals OWNER TO clerk;
+    GRANT ALL ON shop.totals, shop.own TO clerk; GRANT SELECT (id), UPDATE ON t TO clerk`);
+  onTestFinished(async () => void (await postgres.query('DROP SCHEMA shop CASCADE')));
+  const url = postgres.url.replace('ringlock@', 'clerk@');
+  const { a, b } = await sqlAgents({ ...dbhub(url), database: url });
+  const inShop = (table: string) =>
+    `BEGIN; SET LOCAL search_path = shop; UPDATE ${table} SET n = 0 WHERE id = 1; COMMIT`;
+  const adding = (table: string) => `UPDATE ${table} SET n = n + 1 WHERE id = 1`;
+  for (const [change, decoy, write] of [
+    [adding('shop.own'), 'SELECT n FROM own WHERE id = 1', inShop('own')],
+    [adding('shop.totals'), 'SELECT n FROM totals WHERE id = 1', inShop('totals')],
+    ['UPDATE t SET n = 1 WHERE id = 1', 'SELECT n, m FROM t WHERE id = 1', 'UPDATE t SET n = 2 WHERE id = 1'],
+    [
+      adding('public.totals'),
+      'SELECT 1',
+      'CREATE TEMP TABLE x AS SELECT 1 AS id; UPDATE public.totals t SET n = 5 FROM x WHERE x.id = t.id',
+    ],
+    [
+      adding('public.totals'),
+      'SELECT 1',
+      'ALTER TABLE public.totals ADD z int; UPDATE public.totals SET z = 1, n = 1 WHERE z IS NULL',
+    ],
+  ]) {
+    expect(outcome(await b(change)), change).toBe('done');
+    await a(decoy);
+    const refusal = await a(write);
+    expect(outcome(refusal), write).toBe('stale');
+    await follow(a, refusal);
+    expect(outcome(await a(write)), write).toBe('done');
+  }
 });
 
 test('while the catalogue cannot be read, writes claim the database and an alarm says why', async () => {

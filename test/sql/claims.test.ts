@@ -1,6 +1,8 @@
 // What a statement claims by a real catalogue. `!` marks a name that needs a view, and `~` one that is only held.
+import { readFileSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import { bundled, plan, rulesFrom } from '../rules/support.js';
+import { inRepo } from '../support/paths.js';
 import { startPostgres } from '../support/postgres.js';
 
 const postgres = await startPostgres();
@@ -47,6 +49,8 @@ await postgres.query(`
   ${trigger('replaced', 'BEFORE UPDATE', "RETURN jsonb_populate_record(NEW, '{}')")}
   ${trigger('audited', 'AFTER DELETE', 'PERFORM logger(1); RETURN NULL')}
   ${trigger('dynamic', 'AFTER UPDATE', "EXECUTE 'SELECT 1'; RETURN NULL")}
+  ${trigger('copied', 'BEFORE UPDATE', 'DECLARE _new record; BEGIN _new := NEW; _new."at" = now(); RETURN _new; END')}
+  CREATE TYPE "Role" AS ENUM ('A'); CREATE TABLE roles (name "Role" PRIMARY KEY);
   CREATE ROLE nobody LOGIN`);
 // The catalogue is open to every role.
 const database = postgres.url.replace('ringlock@', 'nobody@');
@@ -121,6 +125,14 @@ test.each([
     sql,
     '*!',
   ]),
+  ["SELECT set_config('app.tenant', '1', true), current_query(), pg_cancel_backend(1)", ''],
+  ["SELECT set_config('standard_conforming_strings', 'off', false)", '*!'],
+  ["DELETE FROM t WHERE id = ANY ('{1,2}') OR id = ANY (ARRAY[3]::bigint[])", 't/id=1! t/id=2! t/id=3!'],
+  [`DELETE FROM roles WHERE name = 'A'::"Role"`, 'roles/name=A!'],
+  ['UPDATE copied SET n = 1 WHERE id = 1', 'copied/id=1/at copied/id=1/n!'],
+  [`ALTER TYPE "Role" ADD VALUE 'B'`, '*~'],
+  ['ALTER TABLE t ADD x int; INSERT INTO log (n) VALUES (1)', '*~ log/insert t~'],
+  ['DROP VIEW v', '*~ definition of v!'],
   ['selct 1', '*'],
   ['CREATE TABLE fresh (id int); INSERT INTO fresh VALUES (1)', 'fresh/insert fresh~'],
   ['CREATE OR REPLACE FUNCTION pure(int) RETURNS int RETURN writer()', '*~ definition of pure!'],
@@ -164,4 +176,28 @@ test('a script of the greatest length is named, with the queries that would clea
     expect(wants.every(({ name }) => name.split('/').length === 2)).toBe(true);
     expect(scripts.at(-1)).toMatch(/^SELECT .* LIMIT 1000$|^SELECT \* FROM public.middle/);
   }
+});
+
+test('many rows, columns and conditions together do not multiply', async () => {
+  const list = (count: number, item: (n: number) => string, between = ',') =>
+    Array.from({ length: count }, (_, n) => item(n)).join(between);
+  const where = `id IN (${list(450, String)}) AND ${list(2000, (n) => `m <> ${n}`, ' AND ')}`;
+  const { readSets } = await plan(rules, 'execute_sql', {
+    sql: `UPDATE t SET ${list(1000, (n) => `c${n} = 1`)} WHERE ${where}`,
+  });
+  const keys = [...readSets!.values()].flatMap(({ parts }) => parts.flatMap(({ keys }) => keys));
+  expect(keys.length).toBeLessThan(10_000);
+});
+
+test('the rules file of the first release still claims what changes no row', async () => {
+  const { consume, ...rest } = JSON.parse(readFileSync(inRepo('rules/postgres-generic.json'), 'utf8'));
+  const byEffect = ['update', 'depend', 'insert'].map((effect) => ({
+    ...consume[0],
+    each: { ...consume[0].each, effect },
+    version: effect === 'insert' ? undefined : consume[0].version,
+    changes: effect !== 'depend',
+    continue: true,
+  }));
+  const copy = await rulesFrom({ ...rest, consume: byEffect });
+  expect(await claimed('CREATE INDEX ON t (n); UPDATE u SET n = n + 1; DELETE FROM w', copy)).toBe('t~ u w!');
 });

@@ -5,11 +5,19 @@ import { figuresOf, type Pair, runPairs } from './pairs.js';
 const postgres = await startPostgres();
 afterAll(postgres.close);
 
-test('of 5,000 pairs none loses an update, and few harmless ones are refused', { timeout: 1_800_000 }, async () => {
+async function judged(seeds: number, isAimed: boolean) {
   const pairs: Pair[] = [];
-  for (let seed = 2; seed < 22; seed++) pairs.push(...(await runPairs(postgres, seed, 250)));
-  const figures = figuresOf(pairs);
-  console.log(JSON.stringify(figures));
+  for (let seed = 2; seed < 2 + seeds; seed++) pairs.push(...(await runPairs(postgres, seed, 250, isAimed)));
+  console.log(JSON.stringify(figuresOf(pairs)));
   expect(pairs.flatMap(({ fault }) => fault ?? []).slice(0, 3)).toEqual([]);
-  expect(figures.harmlessByKey.refused / figures.harmlessByKey.of).toBeLessThan(0.05);
+  return figuresOf(pairs);
+}
+
+test('of 2,000 pairs that go for one cell, none loses an update', { timeout: 1_800_000 }, async () => {
+  expect((await judged(8, true)).harmful.of).toBeGreaterThan(500);
+});
+
+test('of 4,000 unrelated pairs none does, and few harmless ones are refused', { timeout: 1_800_000 }, async () => {
+  const { refused, of } = (await judged(16, false)).harmlessByKey;
+  expect(refused / of).toBeLessThan(0.05);
 });

@@ -4,7 +4,7 @@ import { follow, outcome } from '../rules/follow.js';
 import { Random } from '../simulation/random.js';
 import type { Postgres } from '../support/postgres.js';
 import { dbhub, sqlAgents } from './dbhub.js';
-import { randomSchema, randomStatement, type Schema, type Statement } from './schemas.js';
+import { randomSchema, randomStatement, rowCount, type Schema, type Statement } from './schemas.js';
 
 type Rows = Map<string, any>;
 
@@ -48,13 +48,8 @@ export interface Pair {
 
 const isRefusal = (result: any) => result.verdict?.decision === 'deny';
 
-/** Each pair has a schema of its own, all in one new database. */
-export async function runPairs(
-  postgres: Postgres,
-  seed: number,
-  count: number,
-  settings: object = {},
-): Promise<Pair[]> {
+/** Each pair has a schema of its own, all in one new database. `isAimed`: both statements go for the same cell. */
+export async function runPairs(postgres: Postgres, seed: number, count: number, isAimed = false): Promise<Pair[]> {
   const random = new Random(seed);
   const database = `pairs_${seed}_${count}`;
   await postgres.query(`DROP DATABASE IF EXISTS ${database} WITH (FORCE)`);
@@ -65,11 +60,12 @@ export async function runPairs(
   await client.connect();
   const schemas = Array.from({ length: count }, (_, at) => randomSchema(random, `s${at}`));
   for (const { sql } of schemas) await client.query(sql);
-  const { gateway, a, b } = await sqlAgents({ ...dbhub(url), database: url, ...settings });
+  const { gateway, a, b } = await sqlAgents({ ...dbhub(url), database: url });
 
   const pairs: Pair[] = [];
   for (const schema of schemas) {
-    const [first, second] = [100, 200].map((value) => randomStatement(random, schema, value));
+    const row = isAimed ? random.integer(1, rowCount + 1) : undefined;
+    const [first, second] = [100, 200].map((value) => randomStatement(random, schema, value, row));
     const decoy = random.chance(0.5) ? random.pick([...second.decoys, '']) : '';
     const faults: string[] = [];
     async function retried(agent: typeof a, sql: string, refusal: any) {

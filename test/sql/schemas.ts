@@ -112,14 +112,15 @@ export interface Statement {
   isByKey: boolean;
 }
 
-/** `value` is used by no other statement, so that every overwrite shows. */
-export function randomStatement(random: Random, schema: Schema, value: number): Statement {
+/** `value` is used by no other statement, so that every overwrite shows. With `row`, it aims at that one's `x`. */
+export function randomStatement(random: Random, schema: Schema, value: number, row?: number): Statement {
   const { name, key, names, tables } = schema;
   // Half the rows are favoured, so that pairs often meet. The last does not exist yet.
-  const n = random.chance(0.5) ? random.integer(1, 3) : random.integer(1, rowCount + 1);
+  const n = row ?? (random.chance(0.5) ? random.integer(1, 3) : random.integer(1, rowCount + 1));
   const elsewhere = (n % rowCount) + 1;
-  const [column, otherColumn] = random.shuffled(['x', 'y']);
+  const columns = random.shuffled(['x', 'y']);
   const through = random.pick(['t', 't', 't', 't', 'swapped', schema.layout === 'plain' ? 't' : 'part']);
+  const [column, otherColumn] = row === undefined ? columns : through === 'swapped' ? ['y', 'x'] : ['x', 'y'];
   const by = random.pick(['key', 'key', 'key', 'key', 'key', 'slug', 'range', 'filtered']);
   const byKey: string = random.pick(key.spellings(n));
   const where = {
@@ -148,7 +149,7 @@ export function randomStatement(random: Random, schema: Schema, value: number): 
     decoys: [`SELECT rank FROM ${table} WHERE ${byKey}`],
     isByKey: true,
   };
-  const row = `(${names.join(', ')}, slug, rank, ${column}) VALUES (${key.values(n).join(', ')}, 'new${value}', ${n}, ${value})`;
+  const values = `(${names.join(', ')}, slug, rank, ${column}) VALUES (${key.values(n).join(', ')}, 'new${value}', ${n}, ${value})`;
   const small = random.pick(tables.includes('child') ? ['other', 'child'] : ['other']);
   const smallKey = small === 'other' ? 'id' : 'cid';
   // The rules cannot tell which rows a function replaces, so any read counts for it, and it gets no decoy.
@@ -199,13 +200,13 @@ export function randomStatement(random: Random, schema: Schema, value: number): 
       'delete',
       { ...onRows, sql: `DELETE FROM ${t} WHERE ${where}`, read: `SELECT * FROM ${t} WHERE ${where}`, replaces: ['*'] },
     ],
-    [1, 'insert', { ...onKey, sql: `INSERT INTO ${table} ${row}`, replaces: [] }],
+    [1, 'insert', { ...onKey, sql: `INSERT INTO ${table} ${values}`, replaces: [] }],
     [
       1,
       'upsert',
       {
         ...onKey,
-        sql: `INSERT INTO ${table} ${row} ON CONFLICT (${names.join(', ')}) DO UPDATE SET ${column} = excluded.${column}`,
+        sql: `INSERT INTO ${table} ${values} ON CONFLICT (${names.join(', ')}) DO UPDATE SET ${column} = excluded.${column}`,
         replaces: [`t.${column}`],
       },
     ],

@@ -28,6 +28,9 @@ describe.each([
       ['SELECT balance + 1, length(balance::text) FROM accounts WHERE id = 1', 'id = 1', byId],
       ["SELECT balance FROM accounts WHERE id = 1 AND slug = 'other'", 'id = 1', byId],
       ['SELECT x.balance FROM accounts x JOIN jobs j ON j.id < 0 WHERE x.id = 1', 'id = 1', byId],
+      ['SELECT * FROM accounts x, (SELECT 1 AS balance) y WHERE x.id = 1', 'id = 1', byId],
+      ['SELECT *, 1 AS balance FROM accounts WHERE id = 1', 'id = 1', byId],
+      ['SELECT balance FROM nowhere.accounts WHERE id = 1', 'id = 1', byId],
       ['SELECT balance, nothing FROM accounts WHERE id = 1', 'id = 1', byId],
       ['SELECT balance FROM accounts WHERE id = 1 AND id IN (SELECT id FROM nowhere)', 'id = 1', byId],
       ["SELECT * FROM accounts WHERE slug = 's1'", 'id = 1', byId],
@@ -93,10 +96,15 @@ describe.each([
       'UPDATE accounts SET balance = coalesce(5, balance) WHERE id = 1',
       `UPDATE accounts SET data = data || '{"a": 1}' WHERE id = 1`,
       "UPDATE accounts SET balance = 5 WHERE id = 1 AND slug = 's1'",
+      "UPDATE accounts SET balance = 5, slug = 'paid' WHERE id = 1 AND slug = 's1'",
+      'UPDATE accounts SET balance = 5, slug = now() WHERE id = 1 AND slug IS NULL',
+      `INSERT INTO accounts AS x (id, data) VALUES (1, '{"a": 1}') ON CONFLICT (id) DO UPDATE SET data = x.data || excluded.data`,
+      'DROP INDEX IF EXISTS nothing; UPDATE accounts SET balance = 5 WHERE id = 1',
     ]) {
       await a('SELECT * FROM accounts WHERE id = 1');
       await b('SELECT * FROM accounts WHERE id = 1');
-      await b(`UPDATE accounts SET balance = balance + 1, data = '{"a": 2}' WHERE id = 1`);
+      await b(`UPDATE accounts SET balance = balance + 1, data = '{"a": 2}', slug = 's1' WHERE id = 1`);
+      await a('SELECT * FROM accounts WHERE id = 2');
       expect(outcome(await a(sql)), sql).toBe('stale');
     }
 

@@ -121,7 +121,10 @@ function observedBy(scope: Scope, claim: Claim, index: number): number {
 function failsItsGuard({ history }: Scope, claim: Claim, index: number): boolean {
   const at = claim.guards?.[index] ?? -1;
   const guard = claim.wants[at];
-  return guard !== undefined && (history.latestOn(guard.name, claim)?.[0] ?? 0) > (claim.observed[at] ?? 0);
+  const [number = 0, , call] = (guard && history.latestOn(guard.name, claim)) ?? [];
+  if (!guard || number <= (claim.observed[at] ?? 0)) return false;
+  // Any later change may have put it back.
+  return history.latest({ name: guard.name, tree: false })?.[2] === call;
 }
 
 function versionConflict(scope: Scope, claim: Claim, want: Want, index: number): DenialCause | undefined {

@@ -7,10 +7,11 @@ export interface Assignments {
   readonly columns: readonly string[];
   /** Those that are neither worked out from what the row holds, nor compared with it first. */
   readonly overwritten: readonly string[];
-  /** A column that is compared and set, as in `SET state = 'taken' WHERE state = 'free'`. */
-  readonly guard: string | undefined;
-  /** The guard counts up or keeps a time, so it is there for every writer to change. */
-  readonly isVersioned: boolean;
+  /**
+   * A column that is compared and set. It is a version if it counts up or keeps a time. Otherwise it is a state, as in
+   * `SET state = 'taken' WHERE state = 'free'`, and `leaves` is the one that it had.
+   */
+  readonly guard: { readonly column: string; readonly leaves?: string } | undefined;
 }
 
 const keepingOperators = ['+', '-', '*', '/', '||', '|', '&', '#'];
@@ -21,11 +22,15 @@ const generators = /^(clock_timestamp|gen_random_uuid|nextval|now|statement_time
 
 const functionName = (node: Node | undefined): string => nameParts(as('FuncCall', node)?.funcname).at(-1) ?? '';
 
-/** `||` on JSON objects replaces the members that it is given. */
+/** `||` on JSON objects and on hstore replaces the members that it is given. */
 function mayBeObject(node: Node | undefined): boolean {
-  return descendants(node).some(
-    (part) => /^\s*\{/.test(as('A_Const', part)?.sval?.sval ?? '') || /json(?!b?_build_array)/.test(functionName(part)),
-  );
+  return descendants(node).some((part) => {
+    if ('ColumnRef' in part || 'SubLink' in part) return true;
+    return (
+      /^\s*\{|=>/.test(as('A_Const', part)?.sval?.sval ?? '') ||
+      /json(?!b?_build_array)|hstore/.test(functionName(part))
+    );
+  });
 }
 
 /** Whether the value is the column's present one, with something done to it. */
@@ -64,16 +69,34 @@ function integerOf(node: Node | undefined): number | undefined {
   return ival && (ival.ival ?? 0);
 }
 
-/** The column that a condition fixes to one value, and that value if it is written out. */
-function comparedIn(condition: Node, reference: Reference): readonly [string | undefined, Node?] {
-  const own = (node: Node | undefined): string | undefined => columnOf(node, reference, true);
-  if ('NullTest' in condition)
-    return [condition.NullTest.nulltesttype === 'IS_NULL' ? own(condition.NullTest.arg) : undefined];
-  if ('BooleanTest' in condition) return [own(condition.BooleanTest.arg)];
-  if ('BoolExpr' in condition)
-    return [condition.BoolExpr.boolop === 'NOT_EXPR' ? own(condition.BoolExpr.args?.[0]) : undefined];
+/** A literal's text, so that two of them can be told to differ. */
+function literalOf(node: Node | undefined): string | undefined {
+  const { isnull, boolval, sval } = as('A_Const', as('TypeCast', node)?.arg ?? node) ?? {};
+  if (isnull) return 'null';
+  return boolval
+    ? String(boolval.boolval ?? false)
+    : (sval?.sval?.trim().toLowerCase().slice(0, 64) ?? integerOf(node)?.toString());
+}
+
+const constant = (boolval: boolean): Node => ({ A_Const: { boolval: { boolval } } });
+
+/** The column that a condition fixes to one value, and that value. */
+function comparedIn(condition: Node, reference: Reference, isOwn = true): readonly [string | undefined, Node?] {
+  const own = (node: Node | undefined): string | undefined => columnOf(node, reference, isOwn);
+  if ('NullTest' in condition) {
+    const { nulltesttype, arg } = condition.NullTest;
+    return [nulltesttype === 'IS_NULL' ? own(arg) : undefined, { A_Const: { isnull: true } }];
+  }
+  if ('BooleanTest' in condition) {
+    const { booltesttype, arg } = condition.BooleanTest;
+    return [/^IS_(TRUE|FALSE)$/.test(booltesttype ?? '') ? own(arg) : undefined, constant(booltesttype === 'IS_TRUE')];
+  }
+  if ('BoolExpr' in condition) {
+    const { boolop, args } = condition.BoolExpr;
+    return [boolop === 'NOT_EXPR' ? own(args?.[0]) : undefined, constant(false)];
+  }
   const { kind, name, lexpr, rexpr } = as('A_Expr', condition) ?? {};
-  if (!kind) return [own(condition)];
+  if (!kind) return [own(condition), constant(true)];
   if ((kind !== 'AEXPR_OP' && kind !== 'AEXPR_NOT_DISTINCT') || nameParts(name).join('.') !== '=') return [undefined];
   const [column, value] = own(lexpr) === undefined ? [own(rexpr), lexpr] : [own(lexpr), rexpr];
   return descendants(value).some((part) => 'ColumnRef' in part) ? [undefined] : [column, value];
@@ -81,7 +104,22 @@ function comparedIn(condition: Node, reference: Reference): readonly [string | u
 
 /** The columns that the conditions fix. */
 export function fixedBy(conjuncts: readonly Node[], reference: Reference): string[] {
-  return conjuncts.flatMap((conjunct) => comparedIn(conjunct, reference)[0] ?? []);
+  return conjuncts.flatMap((conjunct) => comparedIn(conjunct, reference, reference.others.length === 0)[0] ?? []);
+}
+
+function guardOf(
+  column: string,
+  from: Node | undefined,
+  to: Node | undefined,
+  isColumn: (node: Node | undefined) => boolean,
+): Assignments['guard'] {
+  const leaves = literalOf(from);
+  if (leaves === undefined) return undefined;
+  const { name, lexpr, rexpr } = as('A_Expr', to) ?? {};
+  const addsOne = nameParts(name).join() === '+' && isColumn(lexpr) && integerOf(rexpr) === 1;
+  // A time that is set once, where there was none, is only a state.
+  if (addsOne || integerOf(to) === Number(leaves) + 1 || (isGenerated(to) && leaves !== 'null')) return { column };
+  return isGenerated(to) || (literalOf(to) ?? leaves) !== leaves ? { column, leaves } : undefined;
 }
 
 /** `isNamed`: the statement names its rows apart from these conditions. */
@@ -100,19 +138,17 @@ export function assignmentsOf(
     const { name = '', val, indirection } = as('ResTarget', item) ?? {};
     const { source, colno = 0 } = as('MultiAssignRef', val) ?? {};
     const value = source ? as('RowExpr', source)?.args?.[colno - 1] : val;
-    const isOwn =
-      !indirection && (isGenerated(value) || derives(value, (node) => columnOf(node, reference, true) === name));
-    const countsUp = integerOf(value) === (integerOf(compared.get(name)) ?? Number.NaN) + 1;
-    return { name, isOwn, isVersion: compared.has(name) && (isOwn || countsUp) };
+    const isColumn = (node: Node | undefined): boolean => columnOf(node, reference, true) === name;
+    const isOwn = !indirection && (isGenerated(value) || derives(value, isColumn));
+    return { name, isOwn, guard: indirection ? undefined : guardOf(name, compared.get(name), value, isColumn) };
   });
-  const guard = set.find(({ isVersion }) => isVersion) ?? set.find(({ name }) => compared.has(name));
+  const guards = set.flatMap(({ guard }) => guard ?? []);
   // `xmin` is the number of the transaction that last wrote the row.
   const overwritten = compared.has('xmin') ? [] : set.filter(({ name, isOwn }) => !isOwn && !compared.has(name));
   return {
     columns,
     overwritten: overwritten.map(({ name }) => name),
-    guard: guard?.name,
-    isVersioned: guard?.isVersion ?? false,
+    guard: guards.find(({ leaves }) => leaves === undefined) ?? guards[0],
   };
 }
 

@@ -82,23 +82,36 @@ class Words {
     return /^(call|get)$/.test(this.bare(before + 1));
   }
 
+  /** The new row, the old one, which a trigger may return too, and the variables that start as a copy of either. */
+  #rows(): Set<string> {
+    const copies = this.all.filter((_, at) => this.startsStatement(at) && this.#copiesRow(at));
+    return new Set(['new', 'old', ...copies.map(({ name }) => name)]);
+  }
+
+  #copiesRow(at: number): boolean {
+    return /^:?=(new|old);$/.test(this.bare(at + 1) + this.bare(at + 2) + this.bare(at + 3));
+  }
+
   assignedColumns(): string[] | undefined {
+    const rows = this.#rows();
     const columns: string[] = [];
     for (const [at, { name, bare }] of this.all.entries()) {
-      const returnsAnother = bare === 'return' && !/^(new|old|null);$/.test(this.bare(at + 1) + this.bare(at + 2));
-      const isCoalesce =
-        bare === 'return' &&
-        this.all
-          .slice(at + 1, at + 7)
-          .map((word) => word.bare)
-          .join('') === 'coalesce(new,old)';
-      if (returnsAnother && !isCoalesce) return undefined;
-      // The old row counts too, since a trigger may return that one.
-      if ((name !== 'new' && name !== 'old') || !(this.isAssigned(at) || this.bare(at - 1) === '.')) continue;
+      if (bare === 'return') {
+        const [value = ''] = this.all
+          .slice(at + 1, at + 8)
+          .map((word) => word.name)
+          .join('')
+          .split(';');
+        if (!rows.has(value) && value !== 'null' && value !== 'coalesce(new,old)') return undefined;
+      }
+      // A variable's declaration also starts with its name.
+      const isDeclared = this.bare(at + 1) === 'record' && this.bare(at + 2) === ';';
+      if (!rows.has(name) || isDeclared || this.#copiesRow(at) || !(this.isAssigned(at) || this.bare(at - 1) === '.'))
+        continue;
       if (this.bare(at + 1) !== '.') return undefined;
       columns.push(this.all[at + 2]?.name ?? '');
     }
-    return columns;
+    return this.all.some(({ bare }) => bare === 'alias') ? undefined : columns;
   }
 }
 

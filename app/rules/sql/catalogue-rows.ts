@@ -71,7 +71,7 @@ const calling = (catalogue: string): string => `${catalogue} o JOIN pg_depend
 
 export const catalogueQueries: Readonly<Record<keyof CatalogueRows, string>> = {
   relations: `${domains}, types AS (
-      SELECT t.oid, CASE WHEN b.typtype = 'e' THEN 'text' WHEN b.typname = 'citext' THEN 'citext'
+      SELECT t.oid, CASE WHEN b.typtype = 'e' THEN 'enum' WHEN b.typname = 'citext' THEN 'citext'
         WHEN b.typnamespace = 'pg_catalog'::regnamespace THEN b.typname::text END AS name
       FROM pg_type t LEFT JOIN domains d ON d.oid = t.oid JOIN pg_type b ON b.oid = coalesce(d.base, t.oid)
       WHERE b.typtype IN ('b', 'e')),

@@ -32,6 +32,7 @@ const keyTypes: Readonly<Record<string, KeyType>> = {
   text: 'text',
   varchar: 'text',
   bpchar: 'text',
+  enum: 'enum',
   citext: 'citext',
   date: 'date',
   bool: 'boolean',
@@ -107,13 +108,11 @@ export class Catalogue {
   sources(range: RangeVar): Source[] {
     const found = this.relations(range);
     return found.map((relation) => {
-      const name = found.length > 1 ? relation.name : `${relation.schema}\0${relation.name}`;
+      const only = range.inh ? '' : '\0only';
+      const full = `${relation.schema}\0${relation.name}${only}`;
       const source = this.#source(relation);
-      return {
-        ...source,
-        label: range.inh ? name : `${name}\0only`,
-        isWhole: source.isWhole && found.length === 1 && range.inh === true,
-      };
+      const isWhole = source.isWhole && found.length === 1 && only === '';
+      return { ...source, labels: found.length > 1 ? [relation.name + only, full] : [full], isWhole };
     });
   }
 
@@ -139,11 +138,11 @@ export class Catalogue {
     return [...new Set(renamed.map(({ table }) => table))];
   }
 
-  #source(relation: Relation, depth = 0): Source {
+  #source(relation: Relation, depth = 0): Omit<Source, 'labels'> {
     const { table, family } = relation;
     // Views can be made to refer to each other, though PostgreSQL then refuses to use them.
     const projection = this.isRewritten(relation) || depth > 32 ? undefined : this.projection(relation);
-    if (!projection) return { table, label: '', keys: table.keys, isWhole: family[0] === relation, relation };
+    if (!projection) return { table, keys: table.keys, isWhole: family[0] === relation, relation };
     const base = this.#source(projection.base, depth + 1);
     const renamed = new Map<string, string>();
     for (const [own, name] of projection.renamed) {
@@ -155,7 +154,7 @@ export class Catalogue {
       const columns = key.columns.map(({ name, type }) => ({ name: ownNames.get(name) ?? '', type }));
       return columns.every(({ name }) => name !== '') ? { ...key, columns } : undefined;
     });
-    return { table: base.table, label: '', keys, isWhole: false, relation, renamed };
+    return { table: base.table, keys, isWhole: false, relation, renamed };
   }
 
   #project({ kind, definition, columns }: Relation): Projection | undefined {

@@ -7,7 +7,7 @@ import { changedBy, type Schema } from './schema.js';
 import { type Confinement, conditionText, confine, type Row, type Selection } from './selection.js';
 import { echoesOf, numberedPath, type Source, type SqlTarget, tracePath } from './tables.js';
 import { relationText } from './tree.js';
-import { everyColumn, missingKey, ReadSetMaker } from './views.js';
+import { everyColumn, missingKey, mostCells, ReadSetMaker } from './views.js';
 
 /** The rows that a write takes. */
 export interface Rows {
@@ -29,12 +29,18 @@ export interface RowChange extends Rows {
   readonly cause?: ReadSet | undefined;
 }
 
+/** With its schema, unless the bare name will do under any search path that finds it at all. */
+function nameInQuery({ range, source: { relation, labels } }: Selection): string {
+  const isBare = !relation || (relation.schema === 'public' && labels.length === 1);
+  return relationText(isBare ? range : { ...range, schemaname: relation.schema });
+}
+
 /** The rows that have these keys, or else all. */
 export function rowsIn(selection: Selection, confinement?: Confinement): Rows {
   const from = (): string => {
     const names = confinement?.key.columns.map(({ name }) => name) ?? [];
     const where = confinement ? ` WHERE ${conditionText(names, confinement.values)}` : '';
-    return `FROM ${relationText(selection.range)}${where}`;
+    return `FROM ${nameInQuery(selection)}${where}`;
   };
   return { selection, confinement, from };
 }
@@ -44,8 +50,9 @@ export function rowsOf(selection: Selection, text: ScriptText | undefined, picke
   const confinement = confine(selection);
   if (confinement) return rowsIn(selection, confinement);
   const isPicked = picked.includes(selection.range.relname ?? '');
-  if (!text || selection.source.isCoarse) return { ...rowsIn({ ...selection, others: [], conjuncts: [] }), isPicked };
-  return { selection, confinement, isPicked, from: () => text.fromClauseOf(selection.range) };
+  if (!text || selection.source.isCoarse || selection.source.isRedefined)
+    return { ...rowsIn({ ...selection, others: [], conjuncts: [] }), isPicked };
+  return { selection, confinement, isPicked, from: () => text.fromClauseOf(selection.range, nameInQuery(selection)) };
 }
 
 export const inTable = ({ renamed }: Source, column: string): string => renamed?.get(column) ?? column;
@@ -76,7 +83,7 @@ export class ChangeClaim {
   /** Absent if it may reach any row, or give one another key. */
   readonly #rows: readonly Row[] | undefined;
   readonly #isByColumn: boolean;
-  readonly #guard: string | undefined;
+  readonly #guard: Assignments['guard'];
   /** The columns that it must have seen. */
   readonly #needed: readonly string[];
   readonly #readSets: ReadSetMaker;
@@ -95,14 +102,18 @@ export class ChangeClaim {
     this.#columns = set && byTriggers && [...set, ...byTriggers];
     this.#rows = assignments && setsKey(this.#columns) ? undefined : confinement?.rows;
     // Without a catalogue, a trigger could change any column of the row.
-    this.#isByColumn = Boolean(this.#rows && this.#columns && source.relation && (!upsert || upsert.columns));
-    // The ledger can tell whether a guard has changed only where each column has a history of its own.
-    this.#guard = this.#isByColumn && confinement?.index === 0 ? assignments?.guard : undefined;
+    const isFew = (this.#columns?.length ?? Infinity) * (confinement?.rows.length ?? 1) <= mostCells;
+    this.#isByColumn = Boolean(this.#rows && isFew && source.relation && (!upsert || upsert.columns));
+    // The ledger can tell what has become of a guard only where each column has a history of its own.
+    const { guard } = assignments ?? {};
+    const isJudged = guard?.leaves === undefined || selection.conjuncts.length === (key?.columns.length ?? 0) + 1;
+    this.#guard = this.#isByColumn && confinement?.index === 0 && isJudged ? guard : undefined;
 
+    const isVersioned = guard !== undefined && guard.leaves === undefined && this.#guard === undefined;
+    const overwritten = change.isPicked || isVersioned ? [] : (assignments?.overwritten ?? [everyColumn]);
     // A row that gets a new key leaves its history behind, so all of it must have been seen.
-    if (set && setsKey(set)) this.#needed = [everyColumn];
-    else if (change.isPicked || (assignments?.isVersioned && this.#guard === undefined)) this.#needed = [];
-    else this.#needed = assignments?.overwritten ?? [everyColumn];
+    const needsAll = (set && setsKey(set)) || overwritten.length * (confinement?.rows.length ?? 1) > mostCells;
+    this.#needed = needsAll ? [everyColumn] : overwritten;
     this.#readSets = new ReadSetMaker(change, this.#needed, change.cause);
   }
 
@@ -133,13 +144,13 @@ export class ChangeClaim {
   #cells(row: Row): SqlTarget[] {
     const { selection, upsert } = this.change;
     const cell = (column: string): Path => [...row.path, inTable(selection.source, column)];
-    const guard = this.#needed.length > 0 ? this.#guard : undefined;
-    const guardPath = guard === undefined ? undefined : cell(guard);
-    const targets = this.#needed.map((column) =>
-      judged(cell(column), { ...this.#readSets.of([column], row), guard: guardPath }),
-    );
-    if (guard !== undefined)
-      targets.push({ effect: 'insert', path: cell(guard), readSet: this.#readSets.of([guard], row) });
+    const { column: guarded, leaves } = this.#guard ?? {};
+    const guard =
+      guarded === undefined ? undefined : [...cell(guarded), ...(leaves === undefined ? [] : [`was ${leaves}`])];
+    const targets = this.#needed.map((column) => judged(cell(column), { ...this.#readSets.of([column], row), guard }));
+    // A version has moved on if it has changed since it was read. A state has, if its last writer took it from this one.
+    const readSet = guarded !== undefined && leaves === undefined ? this.#readSets.of([guarded], row) : undefined;
+    if (guard) targets.push({ effect: 'insert', path: guard, readSet });
     const paths = [
       ...(this.#columns ?? []).map((column) => [...row.path, column]),
       ...(upsert?.columns ?? []).map(cell),

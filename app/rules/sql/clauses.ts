@@ -1,6 +1,6 @@
 // A write's own words for its rows, for the query that an agent is told to run.
 import { type RangeVar, type ScanToken, scanSync } from 'libpg-query';
-import { identifier, relationText } from './tree.js';
+import { identifier } from './tree.js';
 
 /** Scanned only if a refusal needs it, and then once for all its statements. */
 export class ScriptText {
@@ -8,8 +8,8 @@ export class ScriptText {
 
   constructor(private readonly script: string) {}
 
-  /** `FROM … WHERE …` for the UPDATE or DELETE of `range`. */
-  fromClauseOf(range: RangeVar): string {
+  /** `FROM … WHERE …` for the UPDATE or DELETE of `range`, which is to be called `name`. */
+  fromClauseOf(range: RangeVar, name: string): string {
     const { tokens, indexAt } = (this.#scanned ??= this.#scan());
     const clauses = { target: '', others: '', where: '' };
     let clause: keyof typeof clauses = 'target';
@@ -27,7 +27,7 @@ export class ScriptText {
     }
     const alias = range.alias?.aliasname === undefined ? '' : ` AS ${identifier(range.alias.aliasname)}`;
     const { others, where } = clauses;
-    return `FROM ${relationText(range)}${alias}${others && `,${others}`}${where && ` WHERE ${where.trim()}`}`;
+    return `FROM ${name}${alias}${others && `,${others}`}${where && ` WHERE ${where.trim()}`}`;
   }
 
   #scan(): { tokens: ScanToken[]; indexAt: Map<number, number> } {

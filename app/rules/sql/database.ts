@@ -17,12 +17,13 @@ const trustedTimes = 20;
 const longestTrustMs = 1000;
 const retryMs = 2000;
 
-/** All of it ends with the transaction, so it is safe through a pooler. With no search path, every name is qualified. */
+/** All of it ends with the transaction, so it is safe through a pooler. With no search path, every name is qualified.
+ * A view's text cannot be read while its tables are locked, and calls must not wait for that. */
 const inTransaction = (queries: readonly string[]): string =>
   [
     'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY',
     `SELECT pg_catalog.set_config(name, value, true) FROM (VALUES
-      ('search_path', 'pg_catalog'), ('statement_timeout', '4000'), ('jit', 'off')) settings (name, value)`,
+      ('search_path', 'pg_catalog'), ('statement_timeout', '4000'), ('lock_timeout', '250'), ('jit', 'off')) settings (name, value)`,
     ...queries,
     'COMMIT',
   ].join(';\n');

@@ -2,7 +2,7 @@
 import { type Body, readBody, type SqlAction } from './bodies.js';
 import type { Catalogue, Relation } from './catalogue.js';
 import type { RoutineRow, UseRow } from './catalogue-rows.js';
-import { harmlessFunctions, rowlessFunctions } from './functions.js';
+import { builtInWriters, rowlessFunctions } from './functions.js';
 import type { SqlTable } from './tables.js';
 
 export interface Effects {
@@ -85,9 +85,10 @@ class Search implements Effects {
     if (body) return this.#run(body);
     const { schema, name, language, is_volatile } = routine;
     const isBuiltIn = schema === 'pg_catalog' || schema === 'information_schema';
+    if (isBuiltIn) this.isOpaque ||= builtInWriters.test(name);
     // A function in another language can call a volatile one, whatever it says of itself.
-    if (!isBuiltIn && language !== 'c' && language !== 'internal') this.isOpaque = true;
-    else if (is_volatile && !harmlessFunctions.has(name) && !rowlessFunctions.test(name)) this.isOpaque = true;
+    else if (language !== 'c' && language !== 'internal') this.isOpaque = true;
+    else this.isOpaque ||= is_volatile && !rowlessFunctions.test(name);
   }
 
   #run({ isOpaque, writes, calls, fields, words }: Body): void {

@@ -35,6 +35,10 @@ export const harmlessFunctions: ReadonlySet<string> = new Set(
   ),
 );
 
-/** Volatile functions of PostgreSQL and of its usual extensions that change something, but no table's rows. */
+/** Of PostgreSQL's own functions, only these run a query that they are given, or keep data. */
+export const builtInWriters =
+  /_to_xml|^(ts_stat|ts_rewrite)$|^lo_?(creat|export|from|import|put|truncate|unlink|write)/;
+
+/** Volatile functions of the usual extensions that change no table's rows. */
 export const rowlessFunctions =
-  /^(pg_(try_)?advisory_\w+|pg_notify|pg_sleep_\w+|pg_current_wal_\w+|setseed|setval|uuidv[47]|uuid_generate_v\w+|gen_salt|gen_random_bytes|pgp_\w+_encrypt\w*|random_normal|suppress_redundant_updates_trigger|tsvector_update_trigger\w*|moddatetime)$/;
+  /^(gen_random_\w+|gen_salt|uuid_generate_v\w+|pgp_\w+_encrypt\w*|pg_stat_statements\w*|pg_buffercache\w*|hypopg\w*|moddatetime)$/;

@@ -3,7 +3,7 @@ import type { Node } from 'libpg-query';
 import { as, nameParts } from './tree.js';
 
 /** How a column compares its values. `any` is for a column whose type is not known. */
-export type KeyType = 'any' | 'number' | 'uuid' | 'text' | 'citext' | 'date' | 'boolean';
+export type KeyType = 'any' | 'number' | 'uuid' | 'text' | 'enum' | 'citext' | 'date' | 'boolean';
 
 export interface KeyValue {
   /** Equal for any two literals that may be equal in the database. */
@@ -15,7 +15,7 @@ export interface KeyValue {
 }
 
 /** For each type, the casts that leave a value what it was. */
-const keepingCasts: Readonly<Record<KeyType, readonly string[]>> = {
+const keepingCasts: Readonly<Record<Exclude<KeyType, 'enum'>, readonly string[]>> = {
   any: ['int2', 'int4', 'int8', 'numeric', 'text', 'varchar', 'uuid', 'citext'],
   number: ['int2', 'int4', 'int8', 'numeric'],
   uuid: ['uuid'],
@@ -60,7 +60,7 @@ function nameOf(literal: string, isQuoted: boolean, type: KeyType): string | und
   // Beyond ASCII, which letters are equal depends on the database's locale.
   if (type === 'citext') return /^[ -~]*$/.test(literal) ? literal.toLowerCase() : undefined;
   // `char(n)` ignores spaces at the end, and `varchar(n)` drops those that do not fit.
-  if (type === 'text') return literal.trimEnd();
+  if (type === 'text' || type === 'enum') return literal.trimEnd();
   const hex = uuidDigits(folded);
   return hex && withDashes(hex);
 }
@@ -71,6 +71,8 @@ export function keyValue(node: Node | undefined, type: KeyType): KeyValue | unde
   const cast = as('TypeCast', node);
   if (cast) {
     const name = nameParts(cast.typeName?.names).at(-1) ?? '';
+    // PostgreSQL compares an enum only with its own type.
+    if (type === 'enum') return as('A_Const', cast.arg) && keyValue(cast.arg, type);
     const value = keepingCasts[type].includes(name) && !cast.typeName?.typmods ? keyValue(cast.arg, type) : undefined;
     return value && { ...value, node, sql: `(${value.sql})::${name}` };
   }
@@ -81,6 +83,15 @@ export function keyValue(node: Node | undefined, type: KeyType): KeyValue | unde
   if (literal === undefined || literal.length > longestKey || (boolval && type !== 'boolean')) return undefined;
   const name = nameOf(literal, bare === undefined, type);
   if (name === undefined) return undefined;
-  const seen = bare === undefined && (type === 'any' || type === 'text') ? literal : name;
+  const seen = bare === undefined && ['any', 'text', 'enum'].includes(type) ? literal : name;
   return { name, seen, node, sql: bare ?? `'${literal.replaceAll("'", "''")}'` };
+}
+
+/** The items of `ARRAY[…]`, or of a plain literal such as `'{1,2}'`, each with the array's cast. */
+export function itemsOf(array: Node | undefined): Node[] | undefined {
+  const { arg = array, typeName } = as('TypeCast', array) ?? {};
+  const [, list] = /^\{([\w,-]+)\}$/.exec(as('A_Const', arg)?.sval?.sval ?? '') ?? [];
+  const items =
+    list?.split(',').map((sval): Node => ({ A_Const: { sval: { sval } } })) ?? as('A_ArrayExpr', arg)?.elements;
+  return typeName ? items?.map((item) => ({ TypeCast: { arg: item, typeName } })) : items;
 }

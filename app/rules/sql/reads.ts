@@ -1,9 +1,10 @@
 // The rows and columns that a query shows.
-import type { Node, SelectStmt } from 'libpg-query';
+import type { Node, RangeVar, SelectStmt } from 'libpg-query';
 import type { AnswerStart, ViewKey } from '../syntax.js';
 import { fixedBy, skipsLocked } from './assignments.js';
+import { columnsShown, type FromItem } from './outputs.js';
 import type { Schema } from './schema.js';
-import { columnOf, confine, everyRow, type Reference, type Selection, selectorsOf } from './selection.js';
+import { confine, everyRow, type Selection, selectorsOf } from './selection.js';
 import type { SqlTarget } from './tables.js';
 import { as, conjunctsOf, descendants, kindOf, nameParts } from './tree.js';
 import {
@@ -11,7 +12,8 @@ import {
   cellKey,
   deniedKey,
   everyColumn,
-  goneKey,
+  goneKeys,
+  isEvery,
   missingKey,
   mostCells,
   pageOf,
@@ -37,6 +39,9 @@ interface Outlet {
   readonly isMixed?: boolean;
 }
 
+/** A query that joins more than this many relations is no view. */
+const mostJoined = 16;
+
 function joined(item: Node): Node[] {
   const { larg, rarg } = as('JoinExpr', item) ?? {};
   return larg && rarg ? [...joined(larg), ...joined(rarg)] : [item];
@@ -49,21 +54,6 @@ function limitOf({ limitCount, limitOffset }: SelectStmt): number {
   return !limitCount || limit?.isnull ? Infinity : (limit?.ival?.ival ?? 0);
 }
 
-/** The columns that a list shows as they are. An expression over one, such as its length, does not show it. */
-function columnsIn(list: readonly Node[] | undefined, reference: Reference, isNested: boolean): string[] {
-  const own = reference.range.alias?.aliasname ?? reference.range.relname;
-  return (list ?? []).flatMap((item) => {
-    const { val, name } = as('ResTarget', item) ?? {};
-    const { funcname, args = [] } = as('FuncCall', val) ?? {};
-    const isRow =
-      /^(row_to_json|to_jsonb?)$/.test(nameParts(funcname).join('.')) && columnOf(args[0], reference, true) === own;
-    if (isNested && (name !== undefined || isRow)) return [];
-    const cast = as('TypeCast', val);
-    const isText = nameParts(cast?.typeName?.names).join('.') === 'text';
-    return isRow ? everyColumn : (columnOf(isText ? cast?.arg : val, reference, true) ?? []);
-  });
-}
-
 /** `mayDrop`: something other than the condition can keep a row from the result. */
 function shown(
   selection: Selection,
@@ -73,27 +63,33 @@ function shown(
   results: ResultSigns,
 ): SqlTarget[] {
   const { source } = selection;
-  const isAll = listed.includes(everyColumn) || source.relation?.columns.every((column) => listed.includes(column));
+  const [label] = source.labels;
+  const isAll = isEvery(source, listed);
+  const showsAny = listed.length > 0 || selection.others.length > 0;
   // What the condition fixes is known of every row that it lets through.
-  const fixed = selection.others.length === 0 && listed.length > 0 ? fixedBy(selection.conjuncts, selection) : [];
+  const fixed = showsAny ? fixedBy(selection.conjuncts, selection) : [];
   const columns = isAll ? [everyColumn] : [...new Set([...listed, ...fixed])];
-  const cells = (selector: string): string[] => columns.map((column) => cellKey(source, selector, column));
+  const cells = (selector: string): string[] => columns.map((column) => cellKey(label, selector, column));
   const confinement = confine(selection);
   const rows = confinement && confinement.rows.length * columns.length <= mostCells ? confinement.rows : undefined;
   const isUncut = limit >= (confinement?.key.isUnique ? confinement.rows.length : Infinity);
   const isLone = rows?.length === 1 && confinement?.key.isUnique === true && !isMixed;
-  if (columns.length === 0 || (!isUncut && limit < pageRows)) return [];
+  if (columns.length === 0 || source.isInDoubt || (!isUncut && limit < pageRows)) return [];
 
   const showing =
     (keys: (reply: AnswerStart) => ViewKey[]) =>
     (reply: AnswerStart): ViewKey[] => {
       if (!reply.isNotFound) return results.isShown(reply) ? keys(reply) : [];
       if (!results.isAlone()) return [];
-      return [anyTable, /permission denied/.test(reply.text) ? deniedKey(source) : goneKey(source)];
+      return [
+        anyTable,
+        ...(/permission denied/.test(reply.text) ? [deniedKey(selection, listed)] : goneKeys(selection)),
+      ];
     };
+  let selector: string | undefined;
   const byCondition = (): ViewKey[] => {
     if (mayDrop) return [];
-    const [selector = everyRow] = selectorsOf(selection);
+    selector ??= selectorsOf(selection)[0] ?? everyRow;
     const isTable = isUncut && isAll && source.isWhole && selector === everyRow;
     return [anyTable, ...cells(isUncut ? selector : pageOf(selector)), ...(isTable ? [[source.table.name]] : [])];
   };
@@ -153,14 +149,19 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
 
     const items = fromClause.flatMap(joined);
     const mayDrop = mayDropRows(select);
-    return items.flatMap((item) => {
-      const { subquery, alias } = as('RangeSubselect', item) ?? {};
-      const range = as('RangeVar', item) ?? { alias };
+    if (items.length > mostJoined) return [];
+    const expressionOf = ({ schemaname, relname = '' }: RangeVar) => (schemaname ? undefined : scope.get(relname));
+    const from = items.map((item): FromItem => {
+      const range = as('RangeVar', item) ?? { alias: as('RangeSubselect', item)?.alias };
+      return { range, columns: expressionOf(range) ? undefined : results.schema.columnsOf(range) };
+    });
+    return items.flatMap((item, at) => {
+      const { range } = from[at] as FromItem;
       const reference = { range, others: items.length === 1 ? [] : fromClause.filter((other) => other !== item) };
-      const own = columnsIn(targetList, reference, outlet.columns !== undefined);
+      const own = columnsShown(targetList, reference, from, outlet.columns !== undefined);
       const picked = outlet.columns;
       const columns = !picked ? own : own.includes(everyColumn) ? picked : own.filter((name) => picked.includes(name));
-      const expression = range.schemaname ? undefined : scope.get(range.relname ?? '');
+      const expression = expressionOf(range);
       if (range.relname !== undefined && !expression) {
         const conjuncts = conjunctsOf(whereClause);
         return results.schema.onEach(range, (source) =>
@@ -169,7 +170,11 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
       }
       if (items.length > 1 || whereClause || mayDrop) return [];
       const inner = { ...outlet, columns: columns.includes(everyColumn) ? undefined : columns };
-      return visit(expression ? expression.query : as('SelectStmt', subquery), expression?.scope ?? scope, inner);
+      return visit(
+        expression ? expression.query : as('SelectStmt', as('RangeSubselect', item)?.subquery),
+        expression?.scope ?? scope,
+        inner,
+      );
     });
   }
 
@@ -182,7 +187,7 @@ export function returnedBy(statement: Node, results: ResultSigns): SqlTarget[] {
   if (!range || !returningClause || fromClause) return [];
   return results.schema.onEach(range, (source) => {
     const selection = { range, others: [], source, conjuncts: conjunctsOf(whereClause) };
-    const columns = columnsIn(returningClause.exprs, selection, false);
+    const columns = columnsShown(returningClause.exprs, selection, [{ range, columns: source.relation?.columns }]);
     return confine(selection) ? shown(selection, columns, { limit: Infinity }, true, results) : [];
   });
 }

@@ -18,10 +18,14 @@ export function changedBy({ isOpaque, tables }: Effects, readSet: ReadSet | unde
   return [...tables].flatMap(([table, overwrites]) => wholeTable(table, terms(overwrites)));
 }
 
+const unsafeSettings = ['standard_conforming_strings', 'backslash_quote', 'client_encoding'];
+
 const callers = new Set(['FuncCall', 'CallStmt', 'ColumnRef', 'A_Indirection', 'RangeVar', 'A_Expr', 'TypeCast']);
 
 /** A call that has named this many rows and columns names only tables from then on. */
 const mostNamed = 4000;
+/** So does a bare name that this many schemas have. */
+const mostSchemas = 32;
 
 /** For one call. */
 export class Schema {
@@ -29,6 +33,9 @@ export class Schema {
   /** The plain tables that its earlier statements have made. */
   readonly #created = new Set<string>();
   #named = 0;
+  /** What its earlier statements have done. */
+  hasSetPath = false;
+  hasDefined = false;
 
   constructor(
     private readonly settings: SqlSettings,
@@ -41,15 +48,32 @@ export class Schema {
     this.#created.add(relname);
   }
 
-  /** Gives what `find` does for each source. Past the limit, no key is shown to it. */
+  /** False for a setting that changes how later statements are read, or that is not known. */
+  noteSetting(name: string | undefined): boolean {
+    const setting = name?.toLowerCase();
+    this.hasSetPath ||= setting === 'search_path' || setting === 'role';
+    return setting !== undefined && !unsafeSettings.includes(setting);
+  }
+
+  /** Gives what `find` does for each relation that the name may mean. */
   onEach(range: RangeVar, find: (source: Source) => SqlTarget[]): SqlTarget[] {
-    return this.sourcesOf(range).flatMap((source) => {
-      const found = find(
-        this.#named < mostNamed ? source : { ...source, keys: source.keys.map(() => undefined), isCoarse: true },
-      );
+    const sources = this.sourcesOf(range);
+    return sources.flatMap((given) => {
+      let source = given;
+      if (this.hasDefined) source = { ...source, isRedefined: true };
+      if (this.hasSetPath && sources.length > 1) source = { ...source, isInDoubt: true };
+      if (this.#named >= mostNamed || sources.length > mostSchemas) {
+        source = { ...source, keys: source.keys.map(() => undefined), isCoarse: true };
+      }
+      const found = find(source);
       this.#named += found.length;
       return found;
     });
+  }
+
+  columnsOf(range: RangeVar): readonly string[] | undefined {
+    const [relation, another] = this.catalogue?.relations(range) ?? [];
+    return another ? undefined : relation?.columns;
   }
 
   knows(range: RangeVar): boolean {
@@ -63,7 +87,7 @@ export class Schema {
     if (!this.catalogue) return [assumed];
     const { schemaname = 'public' } = range;
     const name = schemaname === 'public' ? assumed.table.name : `${schemaname.toLowerCase()}.${assumed.table.name}`;
-    return [{ table: { name, keys: [] }, label: `${schemaname}\0${assumed.label}`, keys: [], isWhole: false }];
+    return [{ table: { name, keys: [] }, labels: [`${schemaname}\0${range.relname}`], keys: [], isWhole: false }];
   }
 
   assignedBy({ relation }: Source, action: SqlAction): readonly string[] | undefined {
@@ -84,6 +108,8 @@ export class Schema {
       const parts = nameParts(called.funcname);
       const name = parts.join('.');
       if (this.settings.functions.includes(name)) return [];
+      if (parts.at(-1) === 'set_config' && catalogue && !this.noteSetting(as('A_Const', called.args?.[0])?.sval?.sval))
+        return undefined;
       if (!catalogue || !finder) return harmlessFunctions.has(name.replace(/^pg_catalog\./, '')) ? [] : undefined;
       const routines = catalogue.routines(parts);
       return routines.length > 0 ? routines.map((routine) => finder.ofCall(routine)) : undefined;

@@ -2,7 +2,7 @@
 import type { A_Expr, Node, RangeVar } from 'libpg-query';
 import { sha256 } from '../../protocol/digest.js';
 import type { Path } from '../syntax.js';
-import { type KeyValue, keyValue } from './keys.js';
+import { itemsOf, type KeyValue, keyValue } from './keys.js';
 import { type Key, rowPath, type Source } from './tables.js';
 import { as, complete, identifier, nameParts } from './tree.js';
 
@@ -62,7 +62,7 @@ function comparedWith(
   const position = as('RowExpr', lexpr)?.args?.findIndex(isKey) ?? -1;
   if (position >= 0) return listed?.map((row) => as('RowExpr', row)?.args?.[position]);
   if (!isKey(lexpr)) return undefined;
-  return kind === 'AEXPR_OP_ANY' ? as('A_ArrayExpr', rexpr)?.elements : listed;
+  return kind === 'AEXPR_OP_ANY' ? itemsOf(rexpr) : listed;
 }
 
 /** The only values of a column that can meet the condition, or `undefined` if any might. */

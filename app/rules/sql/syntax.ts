@@ -7,11 +7,15 @@ import { type ResultSigns, readsOf, returnedBy } from './reads.js';
 import { Schema } from './schema.js';
 import type { SqlTarget } from './tables.js';
 import { as, descendants } from './tree.js';
-import { anywhere, vagueReadSet } from './views.js';
+import { anywhere } from './views.js';
 import { mayRun, writesOf } from './writes.js';
 
 /** PostgreSQL's scanner takes quadratic time over a run of operator characters: minutes, at the length of a script. */
 const longOperatorRun = /(?<![~!@#^&|`?+\-*/%<>=])[~!@#^&|`?+\-*/%<>=]{1024}/;
+
+/** As dbhub, postgres-mcp and Neon, and Supabase answer. Of these, only dbhub shows each result of a batch. */
+const noRows = /^\{\n[^[]*"rows": \[\]|^(\[\s*\]|No results)$|<untrusted-data-[\w-]+>(\\n|\s)+\[\]/;
+const everyResult = /^\{\s*"success":\s*true/;
 
 function parse(script: string): RawStmt[] | 'misspelt' | 'unread' {
   if (script === '') return [];
@@ -60,9 +64,8 @@ export class SqlReader {
   /** Whether it can be sent again without any effect, and gives the same answer for the same rows. */
   isRepeatable = true;
   #hasCommitted = false;
-  /** Which later statements the call's own definitions bear on, and whether those may then reach any table. */
+  /** Which later statements may reach any table, because of what the call has defined. */
   #outdated: 'writes' | 'all' | undefined;
-  #isLost = false;
   #statements = 0;
 
   constructor(
@@ -112,28 +115,28 @@ export class SqlReader {
     const reads = query ? readsOf(query, results) : returnedBy(statement, results);
     const reachesDatabase = targets.some(({ path }) => path.length === 0);
     this.defines ||= defines !== undefined || reachesDatabase;
-    if (defines && defines !== 'none' && this.#outdated !== 'all') this.#outdated = defines;
-    this.#isLost ||= this.#outdated !== undefined && (reachesDatabase || this.schema.catalogue !== undefined);
+    const widens =
+      defines !== undefined && defines !== 'none' && (reachesDatabase || this.schema.catalogue !== undefined);
+    if (widens && this.#outdated !== 'all') this.#outdated = defines;
+    this.schema.hasDefined ||= defines !== undefined;
     if (creates) this.schema.noteTable(creates);
     return [...(this.isBlind ? writes.map(toDatabase) : writes), ...reads];
   }
 
-  /** The catalogue does not show what the call has defined so far, and no earlier read can have shown it either. */
+  /** The catalogue does not show what the call has defined so far. */
   #afterDefinitions(targets: readonly SqlTarget[]): readonly SqlTarget[] {
-    if (!this.#outdated) return targets;
-    if (targets.length === 0) return this.#outdated === 'all' ? [{ effect: 'insert', path: [] }] : [];
-    const vague = targets.map((target) => ({ ...target, readSet: target.readSet && vagueReadSet }));
-    return this.#isLost ? vague.map(toDatabase) : vague;
+    if (targets.length === 0 && this.#outdated === 'all') return [{ effect: 'insert', path: [] }];
+    return this.#outdated ? targets.map(toDatabase) : targets;
   }
 
   #results(statement: Node, isLast: boolean): ResultSigns {
-    const { every_result, no_rows } = this.settings;
+    const { every_result = everyResult, no_rows = noRows } = this.settings;
     let known: { text: string; hasRows: boolean } | undefined;
     return {
       schema: this.schema,
-      isShown: ({ text }: AnswerStart) => isLast || every_result?.test(text) === true,
+      isShown: ({ text }: AnswerStart) => isLast || every_result.test(text),
       hasRows: ({ text }: AnswerStart) => {
-        if (known?.text !== text) known = { text, hasRows: this.#statements === 1 && no_rows?.test(text) !== true };
+        if (known?.text !== text) known = { text, hasRows: this.#statements === 1 && !no_rows.test(text) };
         return known.hasRows;
       },
       isAlone: () => this.#statements === 1 && descendants(statement).filter((node) => 'relname' in node).length === 1,

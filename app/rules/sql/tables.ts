@@ -27,8 +27,15 @@ export interface SqlTable {
 /** What a name in a statement leads to: a table, a part of one, or a view of one. */
 export interface Source {
   readonly table: SqlTable;
-  /** What its views are kept under, since a view or a partition may show fewer rows than its table has. */
-  readonly label: string;
+  /**
+   * What its views are kept under, since a view or a partition may show fewer rows than its table has. A bare name that
+   * several schemas have comes first, and the relation's full name last.
+   */
+  readonly labels: readonly [string, ...string[]];
+  /** The call has set the search path, so that bare name may not mean what it does in other calls. */
+  readonly isInDoubt?: boolean;
+  /** The call has changed definitions, so the columns and tables that it names may not exist before it has run. */
+  readonly isRedefined?: boolean;
   /** The table's keys in its own column names, with a gap for each that it does not show. */
   readonly keys: readonly (Key | undefined)[];
   /** Whether it shows every row and column of the table. */
@@ -80,7 +87,7 @@ export function assumedSource({ relname = '' }: RangeVar, declared: SqlSettings[
   const keys = (declaredKeys(declared, name) ?? ['id']).map(
     (column): Key => ({ columns: [{ name: column, type: 'any' }], isUnique: true }),
   );
-  return { table: { name, keys }, label: relname, keys, isWhole: true };
+  return { table: { name, keys }, labels: [relname], keys, isWhole: true };
 }
 
 export function declaredKeys(declared: SqlSettings['keys'], table: string): readonly string[] | undefined {

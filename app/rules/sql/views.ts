@@ -1,7 +1,7 @@
 // What a read shows and a write builds on: columns of the rows that a key or a condition selects.
 import type { ReadSet, ViewKey } from '../syntax.js';
 import type { Rows } from './change.js';
-import { everyRow, type Row, selectorsOf } from './selection.js';
+import { everyRow, type Row, type Selection, selectorsOf } from './selection.js';
 import type { Source, SqlTarget } from './tables.js';
 import { identifier } from './tree.js';
 
@@ -12,19 +12,33 @@ export const pageRows = 1000;
 /** One read gives at most this many views. */
 export const mostCells = 2000;
 
+/** A read by one of a write's conditions counts only if the write has no more than this many. */
+const mostConditions = 8;
+/** A view of the rows that are deleted stands in for one of their children only if there are no more than this many. */
+const mostCauses = 8;
+
 /** Any read of any table gives this view. */
 export const anyTable = 'any table';
 
-export const cellKey = ({ label }: Source, selector: string, column: string): string =>
+export const cellKey = (label: string, selector: string, column: string): string =>
   `${label}\0\0${selector}\0\0${column}`;
 
 export const pageOf = (selector: string): string => `page ${selector}`;
 
-/** The view that a relation does not exist, or may not be read, or that a row may not exist. */
-export const goneKey = (source: Source): string => cellKey(source, 'gone', everyColumn);
-export const deniedKey = (source: Source): string => cellKey(source, 'denied', everyColumn);
-export const missingKey = (source: Source, { selector }: Row): string =>
-  cellKey(source, `missing ${selector}`, everyColumn);
+/** The view that a relation does not exist. One that the catalogue has was only missed by a search path. */
+export const goneKeys = ({ source, range }: Selection): string[] =>
+  source.relation ? [] : [cellKey(source.labels[0], `gone ${range.schemaname}`, everyColumn)];
+
+/** The view that exactly these columns may not be read, so that no write to them can come from a read. */
+export const deniedKey = ({ source }: Selection, columns: readonly string[]): string =>
+  cellKey(source.labels.at(-1) as string, 'denied', (isEvery(source, columns) ? [] : columns.toSorted()).join('\0'));
+
+/** The view that a row may not exist. */
+export const missingKey = ({ table }: Source, { selector }: Row): string =>
+  cellKey(table.name, `missing ${selector}`, everyColumn);
+
+export const isEvery = ({ relation }: Source, columns: readonly string[]): boolean =>
+  columns.includes(everyColumn) || (relation?.columns.every((column) => columns.includes(column)) ?? false);
 
 /** For a write that may do anything. Nothing can show what it replaces, so any read of a table counts. */
 export const vagueReadSet: ReadSet = {
@@ -45,6 +59,7 @@ export function columnPrefix({ selection: { range, others }, confinement }: Take
 /** The read sets of one write. */
 export class ReadSetMaker {
   #selectors: readonly string[] | undefined;
+  #unseen: readonly string[] | undefined;
 
   constructor(
     private readonly rows: Taken,
@@ -55,34 +70,46 @@ export class ReadSetMaker {
 
   /** Of these columns, in one of its rows or in all. */
   of(columns: readonly string[], row?: Row): ReadSet {
-    const { source } = this.rows.selection;
+    const { selection } = this.rows;
+    const { source } = selection;
+    const labels = source.isInDoubt ? source.labels.slice(-1) : source.labels;
+    const unseen = (this.#unseen ??= [...goneKeys(selection), deniedKey(selection, this.#listed())]);
     const byCondition = (this.#selectors ??= this.#byCondition());
     const parts = (row ? [row] : (this.rows.confinement?.rows ?? [undefined])).flatMap((each) =>
       columns.map((column): ViewKey[] => [
         each?.path ?? [source.table.name],
-        goneKey(source),
-        ...(column === everyColumn ? [deniedKey(source)] : []),
+        ...unseen,
         ...(each ? [each.selector, ...byCondition] : byCondition).flatMap((selector) =>
-          [...new Set([column, everyColumn])].map((shown) => cellKey(source, selector, shown)),
+          labels.flatMap((label) => [cellKey(label, selector, column), cellKey(label, selector, everyColumn)]),
         ),
       ]),
     );
-    return { parts, script: this.#script, otherwise: this.otherwise?.parts };
+    const otherwise = (this.otherwise?.parts.length ?? 0) > mostCauses ? undefined : this.otherwise?.parts;
+    return { parts, script: this.#script, otherwise };
   }
 
   #byCondition(): string[] {
     const { selection, confinement } = this.rows;
     if (confinement?.isExact) return [];
-    const [own = everyRow, ...wider] = selectorsOf(selection);
+    const [own = everyRow, ...others] = selectorsOf(selection);
+    const wider = selection.conjuncts.length > mostConditions ? [everyRow] : others;
     // A row that is named by its key can be read by it. A whole table that seems to include it may have been cut short.
     return confinement ? [own, ...wider].filter((each) => each !== everyRow) : [own, pageOf(own), ...wider];
   }
 
+  /** The columns that the script selects. */
+  #listed(): string[] {
+    const { confinement, selection } = this.rows;
+    const columns = new Set([...(confinement?.key.columns.map(({ name }) => name) ?? []), ...this.needed]);
+    const isMany = columns.size * (confinement?.rows.length ?? 1) > mostCells;
+    return columns.has(everyColumn) || isMany || selection.source.isRedefined ? [everyColumn] : [...columns];
+  }
+
   readonly #script = (): string => {
     const { confinement, from } = this.rows;
-    const columns = new Set([...(confinement?.key.columns.map(({ name }) => name) ?? []), ...this.needed]);
-    const isAll = columns.has(everyColumn) || columns.size * (confinement?.rows.length ?? 1) > mostCells;
-    const list = (isAll ? ['*'] : [...columns].map(identifier)).map((column) => columnPrefix(this.rows) + column);
+    const list = this.#listed().map(
+      (column) => columnPrefix(this.rows) + (column === everyColumn ? '*' : identifier(column)),
+    );
     return `SELECT ${list.join(', ')} ${from()}${confinement ? '' : ` LIMIT ${pageRows}`}`;
   };
 }

@@ -19,14 +19,11 @@ const idle = kinds(`VariableShow VariableSet Transaction Vacuum CheckPoint Clust
 
 /** These change what later statements do, and no row. */
 const definitions = kinds(`View CreateFunction CreateTrig Rule CreatePolicy AlterPolicy CreateDomain CreateCast Define
-  AlterFunction`);
+  AlterFunction CreateExtension`);
 
 /** These change no row, and no later statement's claim. */
 const remarks = kinds(`Comment Grant GrantRole CreateRole AlterDefaultPrivileges AlterOwner CreateSeq CreateEnum
-  CompositeType CreateStats`);
-
-/** Settings that change how later statements are read. */
-const unsafeSettings = ['standard_conforming_strings', 'backslash_quote', 'client_encoding'];
+  CompositeType CreateStats AlterSeq CreatePublication AlterPublication`);
 
 const rowlessAlterations =
   /^AT_(AddColumn|ColumnDefault|(Set|Drop)NotNull|(Add|Drop|Validate|Alter)Constraint|SetStatistics|(Set|Reset)(Rel)?Options|ChangeOwner|\w+RowSecurity|(Enable|Disable)\w*Trig\w*|ReplicaIdentity|\w+Identity)$/;
@@ -43,6 +40,21 @@ export interface Writes {
   readonly defines?: 'none' | 'writes' | 'all';
   /** A plain table that it makes. */
   readonly creates?: RangeVar | undefined;
+}
+
+function isRemark(statement: Node): boolean {
+  if ('CreateSchemaStmt' in statement) return !statement.CreateSchemaStmt.schemaElts;
+  if ('AlterEnumStmt' in statement) return statement.AlterEnumStmt.oldVal === undefined;
+  if ('RenameStmt' in statement) return /CONSTRAINT$|_TRIGGER$|_POLICY$/.test(statement.RenameStmt.renameType ?? '');
+  return remarks.has(kindOf(statement));
+}
+
+/** Whether a table's definition has a foreign key that does more than check. */
+function hasActions(definition: unknown): boolean {
+  return descendants(definition).some((node) => {
+    const { fk_del_action = '', fk_upd_action = '' } = as('Constraint', node) ?? {};
+    return /[cnd]/.test(fk_del_action + fk_upd_action);
+  });
 }
 
 function rangeNamed(name: Node): RangeVar {
@@ -72,7 +84,7 @@ class StatementWrites {
       return { targets: is_program ? [anywhere] : is_from ? this.rows.load(relation) : [] };
     }
     if (queries.has(kind)) return { targets: [] };
-    if (remarks.has(kind) || ('CreateSchemaStmt' in statement && !statement.CreateSchemaStmt.schemaElts)) {
+    if (isRemark(statement)) {
       return { targets: [database], defines: 'none' };
     }
     if ('ViewStmt' in statement) {
@@ -89,10 +101,7 @@ class StatementWrites {
     if ('CreateStmt' in statement) {
       const { relation, inhRelations = [], tableElts = [] } = statement.CreateStmt;
       const parents = inhRelations.flatMap((parent) => this.#whole(as('RangeVar', parent), 'use'));
-      // A foreign key that only checks leaves writes to its parent as they were.
-      const cascades = descendants(tableElts).some((node) =>
-        /[cnd]/.test(`${as('Constraint', node)?.fk_del_action ?? ''}${as('Constraint', node)?.fk_upd_action ?? ''}`),
-      );
+      const cascades = hasActions(tableElts);
       const isPlain = parents.length === 0 && !tableElts.some((element) => 'TableLikeClause' in element);
       const targets = [
         ...this.#whole(relation, 'use'),
@@ -103,8 +112,15 @@ class StatementWrites {
     }
     if ('CreateTableAsStmt' in statement)
       return { targets: [], defines: 'none', creates: statement.CreateTableAsStmt.into?.rel };
-    if ('AlterTableStmt' in statement) return { targets: this.#altered(statement.AlterTableStmt), defines: 'writes' };
-    if ('DropStmt' in statement) return { targets: this.#dropped(statement.DropStmt), defines: 'writes' };
+    if ('AlterTableStmt' in statement) {
+      const { cmds = [] } = statement.AlterTableStmt;
+      const enables = cmds.some((command) => /Enable|Attach|Inherit/.test(as('AlterTableCmd', command)?.subtype ?? ''));
+      return {
+        targets: this.#altered(statement.AlterTableStmt),
+        defines: enables || hasActions(cmds) ? 'writes' : 'none',
+      };
+    }
+    if ('DropStmt' in statement) return { targets: this.#dropped(statement.DropStmt), defines: 'none' };
     if ('TruncateStmt' in statement && statement.TruncateStmt.behavior !== 'DROP_CASCADE') {
       const { relations = [] } = statement.TruncateStmt;
       return { targets: relations.flatMap((range) => this.rows.overwrite(as('RangeVar', range) ?? {}, ['truncate'])) };
@@ -156,7 +172,7 @@ class StatementWrites {
   #dropped({ removeType = 'OBJECT_TABLE', objects = [], behavior }: DropStmt): SqlTarget[] {
     if (behavior === 'DROP_CASCADE') return [anywhere];
     const ranges = objects.map(rangeNamed);
-    if (rowlessObjects.test(removeType)) return ranges.flatMap(({ relname }) => definition(relname, false));
+    if (rowlessObjects.test(removeType)) return ranges.flatMap(({ relname }) => definition(relname, true));
     if (removeType !== 'OBJECT_TABLE' && removeType !== 'OBJECT_MATVIEW') return [anywhere];
     return ranges.flatMap((range) =>
       this.schema.knows(range) ? this.rows.overwrite(range, []) : this.#whole(range, 'use'),
@@ -174,8 +190,8 @@ function isRepeatable(nodes: readonly Node[], called: readonly SqlTarget[]): boo
 export function writesOf(statement: Node, text: ScriptText, schema: Schema): Writes {
   const kind = kindOf(statement);
   if (idle.has(kind)) {
-    const isUnsafe = unsafeSettings.includes(as('VariableSetStmt', statement)?.name?.toLowerCase() ?? '');
-    return { targets: isUnsafe ? [anywhere] : [] };
+    const { name = '' } = as('VariableSetStmt', statement) ?? {};
+    return { targets: schema.noteSetting(name) ? [] : [anywhere] };
   }
   // What stands in a definition runs later, when that is used.
   const nodes = definitions.has(kind) ? [] : descendants(statement);
