@@ -114,7 +114,7 @@ test('a refusal can be cleared under another search path, without the right to r
   await postgres.query(`${tables}; CREATE ROLE clerk LOGIN; CREATE SCHEMA IF NOT EXISTS shop; GRANT ALL ON SCHEMA public, shop TO clerk;
     CREATE TABLE shop.totals AS TABLE totals; CREATE TABLE shop.own AS TABLE totals; ALTER TABLE totals OWNER TO clerk;
     GRANT ALL ON shop.totals, shop.own TO clerk; GRANT SELECT (id), UPDATE ON t TO clerk`);
-  onTestFinished(async () => void (await postgres.query('DROP SCHEMA shop CASCADE')));
+  onTestFinished(() => postgres.query('DROP SCHEMA shop CASCADE').then(() => {}));
   const url = postgres.url.replace('ringlock@', 'clerk@');
   const { a, b } = await sqlAgents({ ...dbhub(url), database: url });
   const inShop = (table: string) =>
