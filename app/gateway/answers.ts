@@ -165,6 +165,8 @@ function heldAdvice(denial: Denial, name: string, holder: string, read: string, 
 export interface Readers {
   readonly calls?: readonly string[] | undefined;
   readonly tools: readonly string[];
+  /** What the call would do without them, if that is not to erase a change. */
+  readonly ifStale?: string | undefined;
 }
 
 function reading({ calls, tools }: Readers): string {
@@ -176,10 +178,12 @@ function redoing({ also = [] }: Denial, readers: Readers): string {
   const named = also.slice(0, alsoNamed).map((name) => inQuotes(displayName(name)));
   const more = also.length > alsoNamed ? `, and ${also.length - alsoNamed} more` : '';
   const opening = `${also.length > 0 ? `Also out of date: ${named.join(', ')}${more}.\n` : ''}Do not resend this call as it is.`;
-  const { calls = [] } = readers;
-  if (calls.length < 2)
-    return `${opening} First ${reading(readers)}, redo your change on top of what you find, then write.`;
-  return `${opening} First make each of these calls:\n${calls.join('\n')}\nRedo your change on top of what you find, then write.`;
+  const { calls = [], ifStale } = readers;
+  const next = ifStale
+    ? 'call again only if it is still right'
+    : 'redo your change on top of what you find, then write';
+  if (calls.length < 2) return `${opening} First ${reading(readers)}, ${ifStale ? 'and ' : ''}${next}.`;
+  return `${opening} First make each of these calls:\n${calls.join('\n')}\n${next.replace(/^./, (first) => first.toUpperCase())}.`;
 }
 
 /** For a denied claim of `agent`. `resource` is its name for people. */
@@ -203,6 +207,7 @@ function causeAndRemedy(
   const name = inQuotes(resource);
   const holder = holderOf(denial, agent);
   const [read, redo] = [reading(readers), redoing(denial, readers)];
+  const harm = readers.ifStale ?? 'your write could erase that change';
 
   switch (denial.reason) {
     case 'held':
@@ -212,11 +217,11 @@ function causeAndRemedy(
         return `${name} already exists and you have not read it, so your write would erase what it holds.\n${redo}`;
       }
       if (denial.outside) {
-        return `${name} has changed since you read it, perhaps by a person or a shell command, so your write could erase that change.\n${redo}`;
+        return `${name} has changed since you read it, perhaps by a person or a shell command, so ${harm}.\n${redo}`;
       }
       return denial.holder === undefined
         ? `The gateway no longer knows who last changed ${name}, so your view of it may be out of date.\n${redo}`
-        : `${name} was changed by ${holder} and you have not read it since, so your write could erase that change.\n${redo}`;
+        : `${name} was changed by ${holder} and you have not read it since, so ${harm}.\n${redo}`;
     case 'spent':
       return denial.hold === 'once'
         ? `${name} can be done only once, and ${holder} has already done it.\n` +

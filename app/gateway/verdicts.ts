@@ -144,9 +144,10 @@ export class Verdicts {
     // Another gateway of the ledger may have the tool where this one has not.
     const { agentTools, guard } = this.config;
     const mayReserve = denial.hold === 'reserved' && agentTools && guard.offers(this.call, 'ringlock_reserve');
+    const ifStale = this.upstream.rules.ifStale(this.call.tool, denial.resource);
     const advice = change
       ? explanation(denial, agent, resource, change, calls?.[0])
-      : denialAdvice(denial, agent, resource, { tools, calls }, mayReserve);
+      : denialAdvice(denial, agent, resource, { tools, calls, ifStale }, mayReserve);
     return { answer: refusal(verdict, advice), verdict };
   }
 

@@ -79,11 +79,16 @@ function reliances(rule: Rule, section: Section): { choices: Need['choices']; ot
   ];
 }
 
-function lacking(rule: Rule, section: Section, tool: Tool): string[] {
+function lacking(file: RulesFile, rule: Rule, section: Section, tool: Tool): string[] {
   // A last resort may be a call that a server takes with less than it was given.
   if ('fallback' in rule && rule.fallback) return [];
+  const lookedUp = file.consume.flatMap((each) =>
+    namesTool(each, tool.name) ? Object.keys(each.lookup?.fields ?? {}) : [],
+  );
   return reliances(rule, section)
-    .filter(({ choices }) => choices.every((path) => schemaLacks(tool.inputSchema, path)))
+    .filter(({ choices }) =>
+      choices.every((path) => schemaLacks(tool.inputSchema, path) && !lookedUp.includes(path.source)),
+    )
     .map(
       ({ choices, otherwise }) =>
         `${tool.name} has no argument ${choices.map((path) => path.source).join(' or ')}, so ${otherwise}`,
@@ -106,7 +111,7 @@ export function schemaWarnings(file: RulesFile, tools: readonly Tool[]): string[
   const named = (rule: Rule): Tool[] => tools.filter((tool) => namesTool(rule, tool.name));
   const lines = sections.flatMap((section) =>
     file[section].flatMap((rule, index) =>
-      [...misspelt(rule, tools), ...named(rule).flatMap((tool) => lacking(rule, section, tool))].map(
+      [...misspelt(rule, tools), ...named(rule).flatMap((tool) => lacking(file, rule, section, tool))].map(
         (line) => `${section}[${index}]: ${line}`,
       ),
     ),

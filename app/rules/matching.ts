@@ -93,8 +93,10 @@ export class CallMatcher {
     return rule.unless.some((condition) => this.#test(condition)) ? undefined : bound;
   }
 
-  /** A condition on an array's items holds if it does for any of them. */
+  /** A condition on an array's items holds if it does for any of them. A lookup's field overrides an argument. */
   #test({ path, test }: Condition): Bindings | undefined {
+    const found = this.found.get(path.source);
+    if (typeof found === 'string') return testValue(test, found, this.#budget);
     if (path.array === undefined) return testValue(test, path.get(this.args), this.#budget);
     return path
       .all(this.args)

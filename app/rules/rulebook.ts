@@ -321,6 +321,12 @@ export class Rulebook {
     return schemaWarnings(this.file, tools);
   }
 
+  /** The rules' own words for what this tool would do to a resource that is stale. */
+  ifStale(tool: string, name: ResourceName): string | undefined {
+    const judging = this.#rulesFor(tool).consume.filter((rule) => rule.version);
+    return rulesGiving(judging, name)[0]?.if_stale;
+  }
+
   /** The tools that would give a refused agent a fresh view of this resource. */
   readers(name: ResourceName): readonly string[] {
     const rules = rulesGiving(this.file.observe, name).filter((rule) => !rule.fallback);

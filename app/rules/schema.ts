@@ -129,6 +129,11 @@ const consumeKeys = z.strictObject({
     .describe("The call that reads the resource: its tool, and which of this call's arguments each of its own is."),
   continue: z.boolean().default(false).describe('Lets later rules claim for the same call too.'),
   advice: z.string().optional().describe("Added to the tool's description, for agents."),
+  if_stale: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('What a stale call would do. A refusal says it in place of "your write could erase that change".'),
 });
 
 const consumeRule = consumeKeys.superRefine((rule, context) => {

@@ -61,7 +61,12 @@ test('a draft is not the task of its number, though a bare number means the draf
   expect(await a.outcome(...describing('draft-1'))).toBe('done');
   await b.call('task_view', { id: task });
   expect(await b.followRefusal(...describing('1', 'theirs'))).toBe('done');
-  expect(await a.followRefusal(...describing(draft))).toBe('done');
+  expect((await a.call(...describing(draft))).verdict).toMatchObject({ reason: 'stale', holder: 'b' });
+  expect(await a.followRefusal(...describing('1'))).toBe('done');
+  // Though A has not read B's change to the task, and B has not read A's to the draft.
+  expect([await a.outcome(...describing('1')), await b.outcome(...describing(task))]).toEqual(['done', 'done']);
+  const appends = ['1', draft].map(async (id) => (await a.call('task_edit', { id, notesAppend: ['x'] })).verdict);
+  expect(await Promise.all(appends)).toMatchObject(Array(2).fill({ decision: 'allow', resource: 'drafts/draft-1' }));
 });
 
 test.each(['task-N', 'TASK-N', 'N', '00N', ' Task-0N '])('%j is the same task as any other spelling', async (form) => {

@@ -6,13 +6,14 @@ import { bundledRulesFor, draftFor } from '../../app/cli/import/fit.js';
 import { teamRules } from '../../app/cli/import/team-policy.js';
 import { uncoveredWriters } from '../../app/gateway/cautions.js';
 import { loadPolicy } from '../../app/policy/policy.js';
+import { coder, httpHook } from '../hooks/coder.js';
 import { desktopCommander } from '../support/offline.js';
 import { inRepo } from '../support/paths.js';
 import { files } from '../support/serve.js';
 import { gatewayFor } from './real.js';
 import { bundled, claims, rulesFrom, sees } from './support.js';
 
-const { root, agent } = await gatewayFor((root, folder) => ({
+const { root, agent, url } = await gatewayFor((root, folder) => ({
   desk: { ...desktopCommander(folder), cwd: root, rules: 'desktop-commander', scope: 'files', on_stale: 'explain' },
   files: { ...files(root), scope: 'files' },
 }));
@@ -252,4 +253,23 @@ describe('beside the filesystem server', () => {
     );
     expect(textOf(path)).toBe('.'.repeat(12));
   });
+});
+
+test.each([
+  ['no final newline', 'one\ntwo'],
+  ['CRLF', 'one\r\ntwo\r\n'],
+  ['over 1,000 lines', numbered(1200)],
+])('a hook with no disk beside it rechecks a file with %s through this server', async (_, text) => {
+  const [hooked, path] = [coder('claude-code', httpHook(url, 'a', '?scope=desk')), file(text)];
+  await hooked.read(path).go();
+  for (const more of ['a', 'b']) expect(await hooked.write(path, text + more).go()).toBeUndefined();
+  writeFileSync(path, `${text}by hand`);
+  expect(await hooked.write(path, text).go()).toContain('has changed since you read it');
+  await hooked.read(path).go();
+  expect(await hooked.write(path, text).go()).toBeUndefined();
+  expect(await b.outcome(...append(path))).toBe('done');
+  expect(await hooked.write(path, text).go()).toContain('changed by agent "b"');
+  await hooked.read(path).go();
+  expect(await hooked.write(path, text).go()).toBeUndefined();
+  expect(await hooked.write(`${path}.new`, text).go()).toBeUndefined();
 });

@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { useSite } from '../conflicts/site.js';
 import { cyanheadsGit, gitServer, makeRepository } from '../support/git.js';
 import { callTool, files } from '../support/serve.js';
+import { callsIn } from './follow.js';
 import { bundled, claims, plan } from './support.js';
 
 const site = useSite((work) => ({
@@ -85,7 +86,9 @@ describe.each(['git', 'cyanheads'])('%s', (server) => {
       expect([await agent.status(), await agent.add(name)]).toEqual(['done', 'done']);
     }
     await b.status();
-    expect((await b.call('commit', { message: 'm' })).verdict).toMatchObject({ reason: 'stale', holder: 'c' });
+    const { verdict, text } = await b.call('commit', { message: 'm' });
+    expect(verdict).toMatchObject({ reason: 'stale', holder: 'c' });
+    expect(text).toMatch(/so you could commit or unstage work that is not yours\.\n.*only if it is still right\./);
     expect(await b.tries('reset')).toBe('stale');
     expect(await b.staged()).toContain('your work: "c.txt" by agent "c"');
     expect(await b.staged()).not.toContain('Ringlock');
@@ -93,6 +96,12 @@ describe.each(['git', 'cyanheads'])('%s', (server) => {
     expect(seenByC).toMatch(/"b.txt" by agent "b".*"src\/of a.txt" by agent "a"/);
     expect(seenByC).not.toContain('by agent "c"');
     expect(await b.commit()).toBe('done');
+  });
+
+  test.each(['package-lock.json', 'é.txt'])('the staged diff says who staged %s', async (name) => {
+    const { repo, a, b } = await team();
+    await a.add(repo.write(name));
+    expect(await b.staged()).toMatch(/not all of this is your work: .* by agent "a"/);
   });
 
   test('a reserved repository keeps out the writes of others, and their polls are not listed as writes', async () => {
@@ -270,6 +279,32 @@ describe('cyanheads alone', () => {
     await a.status();
     await b.write(join(nested.path, 'notes.txt'), 'elsewhere');
     expect(await a.tries(tool, args)).toBe('done');
+  });
+
+  test('a rebase is not given up over work that was done since git_status', async () => {
+    const repo = makeRepository(site.work);
+    const [a, b] = [await at('cyanheads', 'a', repo.path), await site.agent('b', 'files')];
+    repo.write('notes.txt', 'in conflict\n');
+    repo.git('commit', '--all', '--message=Mine');
+    await a.call('rebase', { upstream: 'other' });
+    await a.status();
+    await b.write(join(repo.path, 'src/app.txt'), 'unsaved');
+    expect((await a.call('rebase', { mode: 'abort' })).text).toContain('you could discard work that you have not seen');
+    expect([await a.status(), await a.tries('rebase', { mode: 'abort' })]).toEqual(['done', 'done']);
+    expect(readFileSync(join(repo.path, 'src/app.txt'), 'utf8')).not.toBe('unsaved');
+  });
+
+  test('a worktree is not removed by force over work that was done since git_status', async () => {
+    const repo = makeRepository(site.work);
+    const nested = repo.nested();
+    const [a, b] = [await at('cyanheads', 'a', repo.path), await site.agent('b', 'files')];
+    const removal = { mode: 'remove', worktreePath: '.claude/worktrees/nested', force: true };
+    await a.call('status', { path: nested.path });
+    await b.write(join(nested.path, 'new.txt'), 'unsaved');
+    const refusal = await a.call('worktree', removal);
+    expect([outcome(refusal), callsIn(refusal.text)]).toEqual(['stale', [['git_status', { path: nested.path }]]]);
+    await a.call('status', { path: nested.path });
+    expect([await a.tries('worktree', removal), existsSync(nested.path)]).toEqual(['done', false]);
   });
 
   test('worktrees share their stashes, so one does not pop what another has just pushed', async () => {

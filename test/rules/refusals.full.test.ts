@@ -7,7 +7,7 @@ describe.each([
 ])('%s', (_, settings) => {
   test.each(Object.keys(scenes))('%s: following a refusal clears it', { timeout: 600_000 }, async (rules) => {
     const cleared = await followRefusals(rules, settings, 400);
-    console.log(`${rules}: ${cleared} refusals cleared`);
-    expect(cleared).toBeGreaterThan(20);
+    console.log(`${rules}: ${cleared.length} refusals cleared`);
+    expect(cleared.length).toBeGreaterThan(20);
   });
 });

@@ -10,6 +10,12 @@ test('all the bundled rules that can refuse a write as stale have a scene', asyn
   expect(left.flatMap(({ file }) => file.consume.filter(({ version }) => version))).toEqual([]);
 });
 
-test.each(['filesystem', 'github-official', 'vivado-ross'])('%s: following a refusal clears it', async (rules) => {
-  expect(await followRefusals(rules, { require_read: true }, 120)).toBeGreaterThan(5);
+test.each([
+  ['filesystem', ['stale']],
+  ['github-official', ['spent', 'stale']],
+  ['vivado-ross', ['stale']],
+])('%s: following a refusal clears it', async (rules, reasons) => {
+  const cleared = await followRefusals(rules, { require_read: true }, 120);
+  expect(cleared.length).toBeGreaterThan(5);
+  expect(new Set(cleared)).toEqual(new Set(reasons));
 });

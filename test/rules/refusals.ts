@@ -1,4 +1,5 @@
 // Agents make random calls under each of the bundled rules. Whoever is refused does as the refusal says, and must then pass.
+import { createHash } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
@@ -32,6 +33,8 @@ const folders = oneOf('d', 'e');
 const content = oneOf('', 'one\n', 'two', 'a\r\nb\r\n', 'line\n'.repeat(1200));
 const word = oneOf('one', 'two');
 
+const blobSha = (text: string) => createHash('sha1').update(`blob ${text.length}\0${text}`).digest('hex');
+
 function onFiles(root: string) {
   mkdirSync(join(root, 'd'));
   return [
@@ -61,6 +64,7 @@ function onRepository(folder: string, upstream: object, isOfficial: boolean): Sc
         git('checkout', { target: branch, force: true }),
         git('clean', { force: true }),
         git('merge', { branch }),
+        git('rebase', { mode: oneOf('start', 'abort'), upstream: 'other' }),
       ];
   return { upstreams: { git: upstream }, calls: [...both, ...own] };
 }
@@ -136,15 +140,14 @@ export const scenes: Record<string, (root: string, folder: string) => Scene | Pr
   backlog(root, folder) {
     const spelt = (...prefixes: string[]) =>
       fc.tuple(oneOf(...prefixes), oneOf(1, 2, 3)).map((parts) => parts.join(''));
-    // A write by a bare number that both a draft and a task have is left out: only its prefix gets it through.
-    const id = spelt('0', 'task-', 'TASK-0', 'DRAFT-');
+    const id = spelt('', '', '0', 'task-', 'TASK-0', 'DRAFT-');
     const status = oneOf('To Do', 'Done', 'Draft');
     const backlog = (tool: string, args: Record<string, unknown>) => callOf('backlog', tool, args);
     return {
       upstreams: { backlog: { ...backlogIn(root, folder), rules: 'backlog' } },
       calls: [
         backlog('task_create', { title: word, status }),
-        backlog('task_view', { id: fc.oneof(id, spelt('')) }),
+        backlog('task_view', { id }),
         backlog('task_edit', { id, description: word }),
         backlog('task_edit', { id, status }),
         backlog('task_edit', { id, notesAppend: fc.tuple(word) }),
@@ -170,6 +173,7 @@ export const scenes: Record<string, (root: string, folder: string) => Scene | Pr
       oneOf('README.md', 'docs/README.md', 'a/README.md', 'b.txt'),
     ];
     const [pullNumber, label, project] = [oneOf(3, 4), oneOf('bug', 'Idea'), { owner: 'o', project_number: 1 }];
+    const sha = oneOf(...['Read me\n', 'one', 'two'].map(blobSha));
     const item = { ...project, updated_field: { id: 1, value: 'x' } };
     return {
       upstreams: {
@@ -178,6 +182,7 @@ export const scenes: Record<string, (root: string, folder: string) => Scene | Pr
       calls: [
         github('get_file_contents', { path: file, ref: branch }),
         github('create_or_update_file', { branch, path: file, content: word, message: 'm' }),
+        github('create_or_update_file', { branch: 'main', path: 'README.md', content: word, message: 'm', sha }),
         github('push_files', {
           branch,
           message: 'm',
@@ -242,7 +247,10 @@ const takingErrors = ({ call }) => ({
     ),
 });
 
-/** Gives how many refusals were cleared, and throws at the first that is not. */
+/** For a refusal that says to use the new version: the one that the reads showed, or none if the file is gone. */
+const versionIn = (results: { text: string }[]) => ({ sha: /\(SHA: (\w+)/.exec(results[0].text)?.[1] });
+
+/** Gives the reason of each refusal that was cleared, and throws at the first that is not. */
 export async function followRefusals(rules: string, settings: object, count: number) {
   const folder = scratch();
   const root = join(folder, 'project');
@@ -251,7 +259,7 @@ export async function followRefusals(rules: string, settings: object, count: num
   const upstreams = Object.entries(scene.upstreams).map(([name, upstream]) => [name, { ...upstream, ...settings }]);
   const gateway = await startGateway({ upstreams: Object.fromEntries(upstreams) }, { folder });
   const agents = new Map<string, Parameters<typeof follow>[0]>();
-  let cleared = 0;
+  const cleared: string[] = [];
   for (const { name, upstream, tool, args, around } of fc.sample(fc.oneof(...scene.calls), {
     seed: 1,
     numRuns: count,
@@ -264,11 +272,12 @@ export async function followRefusals(rules: string, settings: object, count: num
     if (refusal.verdict?.decision !== 'deny') continue;
     const story = [`${name}: ${tool} ${JSON.stringify(args).slice(0, 300)}`, refusal.text];
     const results = refusal.text.includes('Send your write again') ? [] : await follow(agent, refusal);
-    const again = await agent.call(tool, args as object);
+    const version = refusal.text.includes('Use the new version') ? versionIn(results) : {};
+    const again = await agent.call(tool, { ...(args as object), ...version });
     story.push(...results.map(({ text }) => text.slice(0, 500)), again.text);
     if (again.verdict?.decision === 'deny')
       throw new Error(`following a refusal did not clear it:\n${story.join('\n---\n')}`);
-    cleared++;
+    cleared.push(refusal.verdict.reason);
   }
   await gateway.stop();
   return cleared;
