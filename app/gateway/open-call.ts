@@ -19,7 +19,7 @@ import {
 } from '../ledger/commands.js';
 import type { Basis } from '../ledger/ledger.js';
 import type { ResourceName, Want } from '../ledger/resource.js';
-import type { QueryResult, Seen, Snapshot, Telling } from '../ledger/views.js';
+import type { Seen, Snapshot } from '../ledger/views.js';
 import type { Answer, Answered, CallSource, Permit, Reply, ToolCall } from '../protocol/call.js';
 import { resultOf } from '../protocol/rpc.js';
 import type { Verdict } from '../protocol/verdict.js';
@@ -29,14 +29,15 @@ import { contentOf, type Keep, snapshotsOf, writtenDigest } from '../rules/snaps
 import { beyondHolder } from './access.js';
 import { decodeAnswer, encodeAnswer, mergeNote, unknownOutcome, withText } from './answers.js';
 import type { CallConfig, CallPathOptions, ScopedRules, SharedState } from './call-path.js';
-import { Conflict, type ToldView } from './conflict.js';
+import { Conflict } from './conflict.js';
 import type { ResourceDecision } from './events.js';
 import { Naming, namesIn } from './naming.js';
+import { PendingViews } from './pending-views.js';
 import { withNotes } from './read-notes.js';
 import { type Look, lookUpstream, Recheck } from './recheck.js';
 import { wasRejected } from './rejection.js';
 import { readingCalls } from './remedy.js';
-import { hasLeft, Repeat } from './repeats.js';
+import { Repeat } from './repeats.js';
 import { noteWrite, queryResultOf, SecondLook } from './second-look.js';
 import { Verdicts } from './verdicts.js';
 
@@ -50,8 +51,6 @@ export interface Hooked {
 }
 
 const lapsed = "this gateway's heartbeat has lapsed";
-
-function ignore(): void {}
 
 /** A call that may not be forwarded ends with the agent's reply, or claims again: its path has moved, or it was merged. */
 type Stopped = { readonly reply: Reply } | { readonly again: Plan };
@@ -69,14 +68,9 @@ export class OpenCall {
   readonly #repeat: Repeat;
   /** Only the reads answered before this mark can have informed the call. */
   readonly #mark: number;
-  /** The number of the scope's newest change when the call was forwarded. */
-  #sent = 0;
-  #views: readonly (View & { readonly exact: readonly string[] })[] = [];
-  #snapshots: ReadonlyMap<string, Snapshot> | undefined;
+  readonly #pending: PendingViews;
   /** For each want, the view that its claim was judged by. */
   #seen: readonly (Seen | undefined)[] = [];
-  #told: Telling | undefined;
-  #result: QueryResult | undefined;
   #secondLook: SecondLook | undefined;
   #asAgentAfter: Claimant['asAgentAfter'];
   #recheck: Recheck | undefined;
@@ -96,6 +90,7 @@ export class OpenCall {
     this.#mark = call.mark ?? options.ledger.views.mark();
     this.verdicts = new Verdicts(options, config, upstream, call, this.naming.ofRefused, hooked?.reader);
     this.#repeat = new Repeat(options.ledger, shared.answerBudget, shared.equalCalls, call);
+    this.#pending = new PendingViews(options.ledger, upstream, call);
   }
 
   get #info(): CallInfo {
@@ -111,9 +106,9 @@ export class OpenCall {
     trace?.answered(answer);
     if (plan.completions) await this.#complete(await plan.completions(answer));
     const views = plan.views?.(answer) ?? [];
-    const trusted = views.length === 0 || !plan.detours || (await this.naming.linksStayed(plan, this.#sent));
-    if (trusted) this.#see(plan, views);
-    if (plan.isRepeatable && this.upstream.recheck) this.#result = queryResultOf(this.call, answer, views);
+    const trusted = views.length === 0 || !plan.detours || (await this.naming.linksStayed(plan, this.#pending.sent));
+    if (trusted) this.#pending.see(plan, views);
+    if (plan.isRepeatable && this.upstream.recheck) this.#pending.result = queryResultOf(this.call, answer, views);
     if (views.length > 0) this.verdicts.logRead(views.map(({ name }) => name));
     else this.verdicts.logFruitlessRead(namesIn(plan), answer);
     const noted = this.#afterRead(plan, answer, views);
@@ -124,7 +119,7 @@ export class OpenCall {
   #afterRead(plan: Plan, answer: Answer, views: readonly View[]): ReturnType<typeof withNotes> {
     const { call, upstream } = this;
     const keep = this.#keep;
-    if ((upstream.recheck || keep) && views.length > 0) this.#snapshots = snapshotsOf(plan, answer, call, keep);
+    if ((upstream.recheck || keep) && views.length > 0) this.#pending.snapshots = snapshotsOf(plan, answer, call, keep);
     return withNotes({ ledger: this.options.ledger, upstream, call, plan }, answer);
   }
 
@@ -291,10 +286,10 @@ export class OpenCall {
     if (outcome === 'success' && contentOf(plan, this.call.arguments) !== undefined) {
       const { name } = plan.wants[0] as Want;
       views.push({ name });
-      this.#snapshots = written && new Map([[name, written]]);
-      if (merged) this.#tell(name, merged);
+      this.#pending.snapshots = written && new Map([[name, written]]);
+      if (merged) this.#pending.tell(name, merged);
     }
-    this.#see(plan, views);
+    this.#pending.see(plan, views);
     if (!plan.writes) return { answer: (await this.#afterRead(plan, answer, views)) ?? answer, verdict };
     return { answer: given, verdict: this.#conflictState?.merged ? { ...verdict, merged: true } : verdict };
   }
@@ -310,27 +305,10 @@ export class OpenCall {
     return ledger.run({ ...this.#info, type: 'finish', key, wants, observed, outcome, turnMs, detail });
   }
 
-  /** The reply is about to go out. What it shows counts as read from now, unless the agent is not there to see it. */
+  /** The reply is about to go out. */
   replying(): void {
     this.#repeat.end();
-    if (this.#views.length === 0 || hasLeft(this.call)) return;
-    const { ledger } = this.options;
-    const { scope, rules } = this.upstream;
-    if (this.config.agentTools && this.#views.length > 0) {
-      // A change beneath a folder that was listed is seldom one that its reader builds on.
-      this.shared.workingSets.note(
-        this.call,
-        scope,
-        this.#views.map(({ name }) => name),
-        !rules.hasPaths,
-        this.#sent,
-      );
-    }
-    for (const { name, version, exact } of this.#views) {
-      for (const each of exact)
-        ledger.views.note(this.call, scope, each, this.#sent, this.#snapshots?.get(name), this.#told, this.#result);
-      if (version !== undefined) ledger.run({ type: 'revive', scope, name, version, sent: this.#sent }).catch(ignore);
-    }
+    this.#pending.give(this.config.agentTools ? this.shared.workingSets : undefined);
   }
 
   /** A step has thrown. A grant that stayed running would block its resources for as long as this process lives. */
@@ -394,37 +372,18 @@ export class OpenCall {
     const resolved = mayResolve ? await this.#conflict.resolve(plan, denial.resource) : undefined;
     if (resolved === 'merged') return this.#again(plan);
     const { clock } = this.options;
-    const remedy = {
-      clock,
-      guard: this.config.guard,
-      rules: this.upstream.rules,
-      call: this.call,
-      plan,
-      unchecked: this.#unchecked(plan, denial),
-    };
+    const { upstream, call } = this;
+    const remedy = { ...upstream, clock, guard: this.config.guard, call, plan, seen: this.#seen };
     const [certificate, readers] = await Promise.all([
       certify(),
       this.hooked ? undefined : readingCalls(remedy, denial),
     ]);
     if (resolved) {
-      this.#sent = resolved.number;
-      this.#see(plan, [{ name: denial.resource }]);
-      this.#tell(denial.resource, resolved);
+      this.#pending.sent = resolved.number;
+      this.#pending.see(plan, [{ name: denial.resource }]);
+      this.#pending.tell(denial.resource, resolved);
     }
     return { reply: this.verdicts.denied(denial, certificate, readers, resolved?.change) };
-  }
-
-  #unchecked({ wants, readSets, claimedBy }: Plan, { outside }: Denial): ResourceName[] {
-    const { recheck, requireRead } = this.upstream;
-    const mayBeUnread = requireRead && claimedBy.some(({ read }) => read);
-    const isLeft = (seen: Seen | undefined): boolean => Boolean(seen ? recheck && seen.snapshot : mayBeUnread);
-    const left = outside ? [] : wants.filter(({ check }, at) => check === 'observed' && isLeft(this.#seen[at]));
-    return left.map(({ name }) => name).filter((name) => !readSets?.has(name));
-  }
-
-  #tell(name: ResourceName, { digest, told }: ToldView): void {
-    this.#snapshots = new Map([[name, { digest, read: undefined }]]);
-    this.#told = told;
   }
 
   /** Brings the actor's views up to date with its own write. For a whole write, gives the snapshot of the view that it is. */
@@ -456,10 +415,6 @@ export class OpenCall {
       const found = await look(name, snapshot);
       return clock.now() < ledger.forwardBy(grant) ? found : { failure: lapsed };
     };
-  }
-
-  #see(plan: Plan, views: readonly View[]): void {
-    this.#views = views.map((view) => ({ ...view, exact: view.keys ?? plan.exactNames(view.name) }));
   }
 
   async #askLedger(plan: Plan, basis: Basis, asking: Asking): Promise<Exclude<Decision, Question>> {
@@ -562,7 +517,7 @@ export class OpenCall {
   #aboutToSend(plan: Plan): CallSource | undefined {
     if (plan.views ?? plan.completions ?? plan.claimedBy[0]?.content) {
       // A read of files counts from when their paths were looked up, since its names do.
-      this.#sent = this.naming.lookedUpAt ?? this.options.ledger.newest(this.upstream.scope);
+      this.#pending.sent = this.naming.lookedUpAt ?? this.options.ledger.newest(this.upstream.scope);
     }
     // A call that waits for a build may take long, so it renews its agent's leases now as well as when it ends.
     if (plan.completions) void this.#complete([]);
@@ -598,7 +553,7 @@ export class OpenCall {
   /** If the store fails, the holds stay as they were, and the agent's next such call completes them. */
   async #complete(names: readonly string[]): Promise<void> {
     const { agent, scope, call } = this.#info;
-    const command = { type: 'complete', scope, agent, call, names, sent: this.#sent } as const;
+    const command = { type: 'complete', scope, agent, call, names, sent: this.#pending.sent } as const;
     this.options.events.emit('completed', agent, await this.options.ledger.run(command).catch(() => []));
   }
 

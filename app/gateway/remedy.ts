@@ -2,6 +2,7 @@
 import type { Clock } from '../base/clock.js';
 import type { Denial } from '../ledger/commands.js';
 import type { ResourceName } from '../ledger/resource.js';
+import type { Seen } from '../ledger/views.js';
 import type { Guard } from '../policy/guard.js';
 import type { ToolCall } from '../protocol/call.js';
 import { stringify } from '../protocol/json.js';
@@ -9,21 +10,21 @@ import { type ExactCall, ResourceCalls } from '../rules/calls.js';
 import type { Plan, Rulebook } from '../rules/rulebook.js';
 import { readFor } from '../rules/snapshots.js';
 import { onOneLine } from './answers.js';
-import { callOf } from './recheck.js';
+import { callOf, type RecheckSettings } from './recheck.js';
 
 /** A refusal waits no longer than this for its upstream. It then names tools as the rules have them. */
 const limitMs = 2000;
 /** One refusal gives at most this many queries, and the next one the rest. */
 const mostScripts = 100;
 
-export interface Remedy {
+export interface Remedy extends RecheckSettings {
   readonly clock: Clock;
   readonly guard: Guard;
   readonly rules: Rulebook;
   readonly call: ToolCall;
   readonly plan: Plan;
-  /** What a recheck may yet find out of date. It is read too, or the retry could be refused in its turn. */
-  readonly unchecked: readonly ResourceName[];
+  /** For each want, the view that it was judged by. */
+  readonly seen: readonly (Seen | undefined)[];
 }
 
 async function* candidates({ rules, call, plan }: Remedy, name: ResourceName): AsyncGenerator<ExactCall> {
@@ -54,6 +55,14 @@ async function first(
   return undefined;
 }
 
+/** What a recheck may yet find out of date. It is read too, or the retry could be refused in its turn. */
+function unchecked({ plan: { wants, readSets, claimedBy }, seen, recheck, requireRead }: Remedy): ResourceName[] {
+  const mayBeUnread = requireRead && claimedBy.some(({ read }) => read);
+  const isLeft = (view: Seen | undefined): boolean => Boolean(view ? recheck && view.snapshot : mayBeUnread);
+  const left = wants.filter(({ name, check }, at) => check === 'observed' && !readSets?.has(name) && isLeft(seen[at]));
+  return left.map(({ name }) => name);
+}
+
 async function find(remedy: Remedy, names: readonly ResourceName[]): Promise<string[] | undefined> {
   const { rules, call, plan } = remedy;
   const found: (string | undefined)[] = [];
@@ -72,12 +81,12 @@ async function find(remedy: Remedy, names: readonly ResourceName[]): Promise<str
 /** Each is written as an agent would: the tool, and then its arguments. Never rejects. */
 export function readingCalls(
   remedy: Remedy,
-  { reason, hold, resource, also = [] }: Denial,
+  { reason, hold, resource, outside, also = [] }: Denial,
 ): Promise<string[] | undefined> | undefined {
   if (reason === 'unavailable' || hold === 'once' || hold === 'turn' || hold === 'reserved') return undefined;
   return new Promise((resolve) => {
     const cancel = remedy.clock.after(limitMs, () => resolve(undefined));
-    void find(remedy, [...new Set([resource, ...also, ...(reason === 'stale' ? remedy.unchecked : [])])])
+    void find(remedy, [...new Set([resource, ...also, ...(reason === 'stale' && !outside ? unchecked(remedy) : [])])])
       .catch(() => undefined)
       .then(resolve)
       .then(cancel);

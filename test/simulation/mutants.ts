@@ -56,7 +56,7 @@ export const mutants: readonly Mutant[] = [
   {
     bug: 'a refusal that shows the change is no view',
     file: 'gateway/open-call.ts',
-    from: 'this.#see(plan, [{ name: denial.resource }]);',
+    from: 'this.#pending.see(plan, [{ name: denial.resource }]);',
     to: '',
     breaks: 'a retry in its turn is not stale',
   },
@@ -118,15 +118,15 @@ export const mutants: readonly Mutant[] = [
   },
   {
     bug: 'a read is dated when it is answered',
-    file: 'gateway/open-call.ts',
-    from: 'note(this.call, scope, each, this.#sent,',
-    to: 'note(this.call, scope, each, ledger.newest(scope),',
+    file: 'gateway/pending-views.ts',
+    from: 'note(call, scope, each, sent,',
+    to: 'note(call, scope, each, ledger.newest(scope),',
     breaks: 'no update is lost',
     quick: true,
   },
   {
     bug: 'a read counts though its agent has left',
-    file: 'gateway/open-call.ts',
+    file: 'gateway/pending-views.ts',
     from: 'if (this.#views.length === 0 || hasLeft(this.call)) return;',
     to: '',
     breaks: 'no update is lost',

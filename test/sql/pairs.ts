@@ -49,7 +49,12 @@ export interface Pair {
 const isRefusal = (result: any) => result.verdict?.decision === 'deny';
 
 /** Each pair has a schema of its own, all in one new database. `isAimed`: both statements go for the same cell. */
-export async function runPairs(postgres: Postgres, seed: number, count: number, isAimed = false): Promise<Pair[]> {
+export async function runPairs(
+  postgres: Postgres,
+  seed: number,
+  count: number,
+  { isAimed = false, hasCatalogue = true } = {},
+): Promise<Pair[]> {
   const random = new Random(seed);
   const database = `pairs_${seed}_${count}`;
   await postgres.query(`DROP DATABASE IF EXISTS ${database} WITH (FORCE)`);
@@ -60,7 +65,7 @@ export async function runPairs(postgres: Postgres, seed: number, count: number, 
   await client.connect();
   const schemas = Array.from({ length: count }, (_, at) => randomSchema(random, `s${at}`));
   for (const { sql } of schemas) await client.query(sql);
-  const { gateway, a, b } = await sqlAgents({ ...dbhub(url), database: url });
+  const { gateway, a, b } = await sqlAgents({ ...dbhub(url), database: hasCatalogue ? url : undefined });
 
   const pairs: Pair[] = [];
   for (const schema of schemas) {
