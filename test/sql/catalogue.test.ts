@@ -90,10 +90,11 @@ test('with recheck off, no query is sent again', async () => {
 
 test('a row that was missing may have been inserted since, and a guard counts only if it was changed', async () => {
   const { a, b } = await agents({ recheck: false });
-  for (const id of [1, 3]) await a(`SELECT * FROM t WHERE id = ${id}`);
-  await b("INSERT INTO t (slug, n) VALUES ('c', 5)");
+  for (const where of ['id = 1', 'id = 3', 'id = 4 AND n >= 0']) await a(`SELECT * FROM t WHERE ${where}`);
+  await b("INSERT INTO t (slug, n) VALUES ('c', 5), ('d', 5)");
   expect(outcome(await a('UPDATE t SET n = 1 WHERE id = 1'))).toBe('done');
   expect(outcome(await a('UPDATE t SET n = 1 WHERE id = 3'))).toBe('stale');
+  expect(outcome(await a('UPDATE t SET n = 1 WHERE id = 4 AND n >= 0'))).toBe('stale');
 
   const take = (n: number) => `UPDATE t SET slug = 'taken', n = ${n} WHERE id = 2 AND slug = 'b'`;
   await b('UPDATE t SET n = 5 WHERE id = 2');

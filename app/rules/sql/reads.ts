@@ -99,7 +99,7 @@ function shown(
     path: row.path,
     shows: showing((reply) => {
       const isFound = isLone && results.hasRows(reply);
-      if (!isFound && (mayDrop || !confinement?.isExact)) return byCondition();
+      if (!isFound && (mayDrop || !confinement?.isExact)) return [...byCondition(), missingKey(source, row)];
       const whole = isAll && source.isWhole ? [row.path] : [];
       return [anyTable, ...cells(row.selector), ...whole, ...(isFound ? [] : [missingKey(source, row)])];
     }),
