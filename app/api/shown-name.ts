@@ -1,21 +1,7 @@
 // From a resource's name as a person saw it, and pasted it, back to the ledger's.
-import { visible } from '../audit/visible.js';
+import { escapedButSlashes, readingsOf } from '../audit/visible.js';
 import type { NameSearch } from '../ledger/store.js';
 import { displayName } from '../rules/names.js';
-
-/** Undoes `visible`. */
-function unspelt(text: string): string {
-  return text.replace(/\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|\\u[\da-f]{4}/g, (spelt) => {
-    const character = JSON.parse(`"${spelt}"`) as string;
-    return visible(character) === spelt ? character : spelt;
-  });
-}
-
-/** A terminal or a browser may compose an accent, or take it apart. */
-function readingsOf(text: string): string[] {
-  const plain = unspelt(text);
-  return [...new Set([text, plain, plain.normalize('NFC'), plain.normalize('NFD')])];
-}
 
 function commonStart([first = '', ...others]: readonly string[]): string {
   let start = '';
@@ -28,7 +14,7 @@ function commonStart([first = '', ...others]: readonly string[]): string {
 
 /** `text` is a name, or unless `whole` the start of one: as the ledger has it, or as it is shown. */
 export function searchFor(text: string, whole: boolean): NameSearch {
-  const escaped = readingsOf(text).map((reading) => reading.replaceAll('%', '%25').replaceAll('\0', '%00'));
+  const escaped = readingsOf(text).map(escapedButSlashes);
   // Verdicts leave out the `*` that begins some of the ledger's names.
   const rooted = (texts: string[]): string[] => texts.flatMap((each) => [each, `*/${each}`]);
   const clue = commonStart([text, ...escaped]);

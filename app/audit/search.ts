@@ -1,6 +1,6 @@
 import type { Entry, Indexed } from './entry.js';
 import { tileSize } from './storage.js';
-import { fromVisible } from './visible.js';
+import { escapedButSlashes, fromVisible, readingsOf } from './visible.js';
 
 /** The fields that are searched by their exact value. */
 export const exactFields = ['agent', 'actor', 'upstream', 'tool', 'kind', 'decision', 'reason', 'call'] as const;
@@ -30,15 +30,13 @@ export const isAtOrAbove = (outer: string, name: string): boolean => `${name}/`.
 /** Its segments between slashes, so that one name is found in another only as whole segments. */
 const framed = (name: string): string => `/${name}/`.replace(/(\/|%2F)+/g, '/');
 
-/** What a text may have been before it was shown. */
-const readingsOf = (shown: string): string[] => [...new Set([shown, fromVisible(shown)])];
+/** What an exact field may hold, if it was shown as this. */
+const valuesOf = (shown: string): string[] => [...new Set([shown, fromVisible(shown)])];
 
 /** The runs of segments that `typed` may mean, as the ledger escapes them. It may have been pasted from anywhere. */
 function runsOf(typed: string): string[] {
-  const plain = [typed, typed.trim()]
-    .flatMap(readingsOf)
-    .flatMap((text) => [text, text.normalize('NFC'), text.normalize('NFD')]);
-  const escaped = plain.map((text) => text.replaceAll('%', '%25').replaceAll('\0', '%00'));
+  const plain = [typed, typed.trim()].flatMap(readingsOf);
+  const escaped = plain.map(escapedButSlashes);
   // A last `%` is far more often itself than the ledger's mark for an empty segment.
   const ofLedger = plain.filter((text) => !text.endsWith('%'));
   return [...new Set([...escaped, ...ofLedger].map(framed))].filter((run) => run !== '/');
@@ -58,7 +56,7 @@ export function matcher(search: Search): (entry: Entry) => boolean {
   const { since = -Infinity, until = Infinity, resource, overlaps } = search;
   const tests = [(entry: Entry) => entry.time >= since && entry.time <= until];
   for (const field of [...exactFields, 'scope'] as const) {
-    const values: readonly unknown[] = readingsOf(search[field] ?? '');
+    const values: readonly unknown[] = valuesOf(search[field] ?? '');
     if (search[field] !== undefined) tests.push((entry) => values.includes(entry[field]));
   }
   if (resource) {
@@ -123,7 +121,7 @@ function searchTerms(search: Search): number[][] {
   const choices: number[][][] = [];
   for (const { field, state } of fieldStates) {
     const value = search[field];
-    if (value !== undefined) choices.push(readingsOf(value).map((reading) => [fnv(reading, state)]));
+    if (value !== undefined) choices.push(valuesOf(value).map((reading) => [fnv(reading, state)]));
   }
   if (search.resource) choices.push(runsOf(search.resource).map(segmentTerms));
   if (search.overlaps) {

@@ -9,7 +9,19 @@ export function visible(text: string): string {
   });
 }
 
-/** Undoes `visible`, for a name that is pasted as it was shown. */
+/** Undoes `visible`, and leaves any escape that it would not have made. */
 export function fromVisible(shown: string): string {
-  return shown.replace(/\\u([0-9a-f]{4})/g, (_, unit: string) => String.fromCharCode(Number.parseInt(unit, 16)));
+  return shown.replace(/\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|\\u[\da-f]{4}/g, (spelt) => {
+    const character = JSON.parse(`"${spelt}"`) as string;
+    return visible(character) === spelt ? character : spelt;
+  });
 }
+
+/** What a pasted name may have been before it was shown. A terminal or a browser may compose an accent, or take it apart. */
+export function readingsOf(shown: string): string[] {
+  const forms = [shown, fromVisible(shown)];
+  return [...new Set([...forms, ...forms.flatMap((text) => [text.normalize('NFC'), text.normalize('NFD')])])];
+}
+
+/** A name as the ledger escapes it, but for its slashes, which may or may not part its segments. */
+export const escapedButSlashes = (name: string): string => name.replaceAll('%', '%25').replaceAll('\0', '%00');
