@@ -37,6 +37,6 @@ export function testNotice(): Notice {
 }
 
 /** Where people open the console, unless a receiver says otherwise. `ownUrl` is the address that the gateway listens on. */
-export function consoleUrlOf({ oidc }: Pick<Config, 'oidc'>, ownUrl: string): string {
-  return oidc?.gateway_url ?? ownUrl;
+export function consoleUrlOf(config: Pick<Config, 'operator_sign_in' | 'oidc'>, ownUrl: string): string {
+  return (config.operator_sign_in ?? config.oidc)?.gateway_url ?? ownUrl;
 }

@@ -143,3 +143,14 @@ test('notify test tries each receiver by its own way, and says what became of it
   writeConfig(folder, {});
   expect(await run('notify', 'test')).toMatchObject({ status: 1, stderr: expect.stringContaining('no receiver') });
 });
+
+test('a link leads to the address at which operators sign in', async () => {
+  const inbox = await startInbox();
+  const operator_sign_in = { issuer: inbox.origin, gateway_url: 'https://console.example.test', client_id: 'console' };
+  const site = await start({ notify: [{ url: inbox.url }], operator_sign_in });
+  const { verdict } = await site.call('b', 'refund', { order: '1' });
+  await site.shell('ringlock notify test --config ringlock.yaml');
+  const linkOf = async (type: string) => (await inbox.next(type)).json.data.url;
+  expect(await linkOf('approval.waiting')).toBe(`https://console.example.test/#/approvals?token=${verdict.approval}`);
+  expect(await linkOf('test')).toBe('https://console.example.test/#/');
+});

@@ -11,8 +11,8 @@ import { configOption } from '../options.js';
 import { printTable } from '../terminal.js';
 
 async function sendTest({ config: file }: { config: string }): Promise<void> {
-  const { notify, listen, oidc } = configSchema(dirname(resolve(file))).shape;
-  const config = readConfigPart(file, z.object({ notify, listen, oidc }));
+  const { notify, listen, oidc, operator_sign_in } = configSchema(dirname(resolve(file))).shape;
+  const config = readConfigPart(file, z.object({ notify, listen, oidc, operator_sign_in }));
   if (config.notify.length === 0) throw new UserError(`${file}: there is no receiver under notify`);
 
   const consoleUrl = consoleUrlOf(config, originOf(config.listen));
