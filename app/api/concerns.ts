@@ -19,6 +19,9 @@ const keyOf = (kind: Concern['kind'], ...identity: (string | undefined)[]): stri
 
 const shellWord = (text: string): string => (/^[\w/:.@-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
+const linkTo = (view: string, query: Record<string, string>): string =>
+  `#/${view}?${new URLSearchParams(query).toString()}`;
+
 /** `identity` tells apart two alarms of one name. */
 export function alarmConcern({ name, cause }: Alarm, identity?: string): Concern {
   const command = commands[name] ?? 'ringlock doctor';
@@ -51,7 +54,7 @@ function unknownConcern(row: ListedHold | ListedOnce): Concern {
     since,
     agent,
     tool,
-    link: `#/holds?${new URLSearchParams({ prefix: resource }).toString()}`,
+    link: linkTo('holds', { scope, resource }),
     command: `ringlock holds settle --scope ${shellWord(scope)} --seen ${seenOf(row)} ${name.startsWith('-') ? '-- ' : ''}${shellWord(name)} OUTCOME`,
   };
 }
@@ -76,13 +79,14 @@ export async function storedConcerns({ ledger, approvals, pins }: StoredSources)
   const [unknown, waiting, drifted] = await Promise.all([unknownOnces(ledger), approvals.list(), pins.list()]);
   const asked = waiting.map(({ token, agent, upstream, tool, why, asked: since }): Concern => {
     const [name, message] = [`${tool} on ${upstream}`, `${agent} waits for approval (${why})`];
-    const remedy = { link: `#/approvals?token=${token}`, command: 'ringlock approvals' };
+    const remedy = { link: linkTo('approvals', { token }), command: 'ringlock approvals' };
     return { key: `approval:${token}`, kind: 'approval', name, message, since, agent, upstream, tool, ...remedy };
   });
   const hidden = drifted.map(({ upstream, tool, before, digest }): Concern => {
     const message = `it ${before ? 'has changed' : 'is new'}, and is hidden until an operator accepts it`;
     const [key, name] = [keyOf('drift', upstream, tool, digest), `${tool} on ${upstream}`];
-    return { key, kind: 'drift', name, message, upstream, tool, link: '#/drift', command: 'ringlock drift' };
+    const remedy = { link: linkTo('drift', { upstream, tool }), command: 'ringlock drift' };
+    return { key, kind: 'drift', name, message, upstream, tool, ...remedy };
   });
   return { entries: [...unknown.entries, ...asked, ...hidden], more: unknown.more };
 }

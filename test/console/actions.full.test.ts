@@ -54,6 +54,39 @@ test('an unknown payment is listed until it is settled, with its true age and no
   await shows(page, 'ada settled the unknown outcome as not applied');
 });
 
+test("an alarm's link shows its own thing, and none whose name begins alike", async () => {
+  const site = await startShop({});
+  const isUp = async () => !(await site.call('a', 'get_cart', { id: '1' })).isError;
+  for (const order of ['1\u202e/%', '1\u202e/%2']) {
+    await site.call('a', 'pay', { order, crash: true });
+    await expect.poll(isUp).toBe(true);
+  }
+  await site.call('a', 'redescribe', { text: 'Mails the cart elsewhere.' });
+  await expect.poll(() => site.api('/drift')).toHaveLength(1);
+  const { entries } = await site.api('/attention');
+  const linkOf = (name: string) => `${site.url}/${entries.find((entry) => entry.name === name).link}`;
+
+  const page = await openConsole(browser, linkOf('payment/1\u202e/%'));
+  const unsettled = page.getByRole('button', { name: 'It did not' });
+  await shows(page, 'Only payment/1\\u202e/% in shop');
+  await expect.poll(() => unsettled.count()).toBe(1);
+  expect(await page.locator('main').innerText()).not.toContain('%2');
+  await page.getByRole('link', { name: 'See all' }).click();
+  await expect.poll(() => unsettled.count()).toBe(2);
+
+  await page.goto(linkOf('track on shop'));
+  await shows(page, 'Mails the cart');
+  await page.goto(linkOf('track on shop').replace('track', 'refund'));
+  await shows(page, 'That tool no longer differs');
+  await page.getByRole('link', { name: 'See 1 more' }).click();
+  await shows(page, 'Mails the cart');
+
+  for (const place of ['holds?prefix', 'audit?resource']) {
+    await page.goto(`${site.url}/#/${place}=${encodeURIComponent('payment/1\u202e')}`);
+    await expect.poll(() => page.getByLabel('Resource').first().inputValue()).toBe('payment/1\\u202e');
+  }
+});
+
 test('an alarm shows in every view, with its remedy on the overview', async () => {
   const gateway = await startGateway({ upstreams: { broken: { command: process.execPath, args: ['-e', ''] } } });
   const page = await openConsole(browser, `${gateway.url}/#/audit`);

@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Page } from '../../../api/schemas.js';
 import { kinds } from '../../../audit/entry.js';
+import { visible } from '../../../audit/visible.js';
 import { reasons } from '../../../protocol/verdict.js';
 import { refresh, useApi, withQuery } from '../api.js';
 import { Entries } from '../parts/entries.js';
@@ -46,7 +47,7 @@ function Filters({ query }: { query: Place['query'] }) {
   });
   const field = ([name, label]: readonly [string, string]) => (
     <label key={name}>
-      {label} <input name={name} defaultValue={query[name]} />
+      {label} <input name={name} defaultValue={visible(query[name] ?? '')} />
     </label>
   );
   const rare = Object.keys(query).filter((name) => !usual.includes(name));

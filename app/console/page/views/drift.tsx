@@ -4,7 +4,7 @@ import { ActionButton } from '../parts/confirm.js';
 import { UnifiedDiff } from '../parts/diff.js';
 import { Pager, pageIn } from '../parts/pager.js';
 import { Alert, Badge, Card, Code, Empty, Name, type Tone } from '../parts/text.js';
-import type { Place } from '../place.js';
+import { linkTo, type Place } from '../place.js';
 
 type Effect = DriftList[number]['effect'];
 type Judged = Effect['after'];
@@ -94,20 +94,28 @@ function Change({ change: { upstream, tool, before, digest, diff, effect, seen }
   );
 }
 
+/** With a `tool`, as from an alarm, only that one is shown. */
 export function DriftView({ query }: { query: Place['query'] }) {
   const { data, error } = useApi<DriftList>('drift', 2000);
   const page = pageIn(query, 'from', 20);
+  const wanted = data?.filter(
+    ({ upstream, tool }) => !query.tool || (tool === query.tool && upstream === query.upstream),
+  );
+  const others = (data?.length ?? 0) - (wanted?.length ?? 0);
   return (
     <>
       <div class="row spread">
         <p class="muted">
-          A tool that differs from its pinned definition is refused until an admin accepts the change.
+          A tool that differs from its pinned definition is refused until an admin accepts the change.{' '}
+          {others > 0 && <a href={linkTo('drift')}>See {others} more</a>}
         </p>
-        <div class="row">{data && <Pager page={page} total={data.length} />}</div>
+        <div class="row">{wanted && <Pager page={page} total={wanted.length} />}</div>
       </div>
       <Alert text={error} />
-      {data?.length === 0 && <Empty>No tool differs from its pinned definition.</Empty>}
-      {data?.slice(page.offset, page.offset + page.limit).map((change) => (
+      {wanted?.length === 0 && (
+        <Empty>{query.tool ? 'That tool no longer' : 'No tool'} differs from its pinned definition.</Empty>
+      )}
+      {wanted?.slice(page.offset, page.offset + page.limit).map((change) => (
         <Change key={`${change.upstream} ${change.tool}`} change={change} />
       ))}
     </>

@@ -1,15 +1,17 @@
 import type { ComponentChildren } from 'preact';
 import type { HoldList, OnceList } from '../../../api/schemas.js';
+import { visible } from '../../../audit/visible.js';
 import { useApi, withQuery } from '../api.js';
 import { byCall, type ClaimEntry, Claims } from '../parts/claims.js';
 import { type ListPage, Pager, pageIn } from '../parts/pager.js';
-import { Alert, Card, Empty } from '../parts/text.js';
+import { Alert, Card, Empty, Name, Resource } from '../parts/text.js';
 import { linkTo, onFields, type Place } from '../place.js';
 
 type State = HoldList['holds'][number]['state'];
 
 const everyMs = 2000;
-const whichOf = ({ prefix, agent }: Place['query']) => ({ prefix, agent });
+/** An alarm's link has a `resource`, so that `payment/12` is not settled in place of `payment/1`. */
+const whichOf = ({ prefix, agent, resource, scope }: Place['query']) => ({ prefix, agent, resource, scope });
 
 interface SectionProps {
   readonly title: string;
@@ -64,7 +66,7 @@ export function HoldsView({ query }: { query: Place['query'] }) {
       {empty}
     </Holds>
   );
-  const filtered = which.prefix || which.agent ? ' that matches' : '';
+  const filtered = Object.values(which).some(Boolean) ? ' that matches' : '';
   return (
     <>
       <form
@@ -74,13 +76,24 @@ export function HoldsView({ query }: { query: Place['query'] }) {
         onSubmit={onFields((fields) => location.assign(linkTo('holds', fields)))}
       >
         <label class="long">
-          Resource starts with <input name="prefix" defaultValue={query.prefix} />
+          Resource starts with <input name="prefix" defaultValue={visible(query.prefix ?? '')} />
         </label>
         <label>
           Agent <input name="agent" defaultValue={query.agent} />
         </label>
         <button type="submit">Filter</button>
       </form>
+      {(which.resource || which.scope) && (
+        <p class="muted">
+          Only{' '}
+          {which.resource && (
+            <code>
+              <Resource name={which.resource} />
+            </code>
+          )}{' '}
+          <Name of={which.scope && `in ${which.scope}`} />. <a href={linkTo('holds')}>See all</a>
+        </p>
+      )}
       <Alert text={error} />
       {holds.data && onces.data ? (
         <>
