@@ -73,6 +73,10 @@ export const replayDetail = 'answered with the first result; not run again';
 /** An entry that has yet to be given its id and time. */
 export type NewEntry = Omit<Entry, 'id' | 'time'>;
 
+export function resourceFields(names: readonly string[]): Pick<Entry, 'resource' | 'resources'> {
+  return { resource: names[0], resources: names.length > 1 ? names : undefined };
+}
+
 /** Logs an entry in the background, and gives its id. */
 export type Recorder = (entry: NewEntry) => string;
 

@@ -65,6 +65,16 @@ function overHttp(options: ClientOptions): Send {
   };
 }
 
+/** A request that the gateway turned down, in its own words. */
+export class TurnedDown extends UserError {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
 /** The admin API. Paths are given without `/api`. A refusal becomes a `UserError`. */
 export class AdminClient {
   constructor(
@@ -95,6 +105,6 @@ export class AdminClient {
     const { error } = (await response.json().catch(() => ({}))) as { error?: unknown };
     if (typeof error !== 'string') throw new UserError(`the gateway answered ${response.status}`);
     // A bad file has a line for each fault. The indent keeps any line from passing for one of ours.
-    throw new UserError(error.split('\n').map(visible).join('\n  '));
+    throw new TurnedDown(response.status, error.split('\n').map(visible).join('\n  '));
   }
 }

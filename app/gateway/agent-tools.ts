@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { AuditReader } from '../audit/audit.js';
 import { resourcesOf } from '../audit/search.js';
 import { shortened } from '../base/text.js';
-import type { Claimant } from '../ledger/commands.js';
+import type { Claim, Claimant } from '../ledger/commands.js';
 import { isHolder } from '../ledger/core/reservations.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { claimLimits, type ResourceName } from '../ledger/resource.js';
@@ -109,7 +109,7 @@ export class AgentTools {
         'what you will change, so that nobody else writes there meanwhile. You get all of them or none. Read them ' +
         'after reserving, and call ringlock_release when you are done. A single write needs no reservation.',
       reserveArguments,
-      (call, args) => this.#reserve(call, args),
+      (call, args, approval) => this.#reserve(call, args, approval),
     ),
     this.#tool(
       'ringlock_release',
@@ -131,7 +131,7 @@ export class AgentTools {
     name: string,
     description: string,
     shape: Shape,
-    run: (call: ToolCall, args: z.output<Shape>) => Promise<Reply>,
+    run: (call: ToolCall, args: z.output<Shape>, approval: Claim['approval']) => Promise<Reply>,
   ): OwnTool {
     const { $schema: _, ...inputSchema } = z.toJSONSchema(shape, { io: 'input' }) as JsonObject;
     const annotations = { readOnlyHint: name === 'ringlock_status', destructiveHint: false, openWorldHint: false };
@@ -141,7 +141,7 @@ export class AgentTools {
         const args = shape.safeParse(call.arguments);
         try {
           if (!args.success) throw new Mistake(z.prettifyError(args.error));
-          return await run(call, args.data);
+          return await run(call, args.data, open.verdicts.approval);
         } catch (error) {
           if (!(error instanceof Mistake)) return open.verdicts.unavailable(String(error));
           return open.verdicts.refuse('unresolved', `${shortened(error.message, 1000)}\nCorrect that, and call again.`);
@@ -150,7 +150,7 @@ export class AgentTools {
     };
   }
 
-  async #reserve(call: ToolCall, args: z.output<typeof reserveArguments>): Promise<Reply> {
+  async #reserve(call: ToolCall, args: z.output<typeof reserveArguments>, approval: Claim['approval']): Promise<Reply> {
     const { ledger, longestReservationMs } = this.options;
     const calls = this.options.calls();
     const wanted = await this.#resolve(call, args);
@@ -170,7 +170,9 @@ export class AgentTools {
     let reply: Reply | undefined;
     for (const { place, names } of wanted) {
       const { scope } = place.scoped;
-      reply = await calls.open({ ...call, ...place }, place.scoped).reserve([...names], args.wait ?? 10, {
+      const open = calls.open({ ...call, ...place }, place.scoped);
+      open.verdicts.approval = approval;
+      reply = await open.reserve([...names], args.wait ?? 10, {
         note: args.note ?? '',
         upstream: place.upstream,
         groups: call.agent.groups,

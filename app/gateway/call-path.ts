@@ -104,7 +104,7 @@ export class CallPath implements Handler {
     if (loss !== undefined) return open.verdicts.refuse('unavailable', lostStateAdvice(call.upstream, loss));
 
     call.trace?.step('policy');
-    const authorisation = await config.guard.authorise(call, () => open.findReplay());
+    const authorisation = await config.guard.authorise(call, open);
     this.options.events.emit('authorised', call, authorisation);
     if (authorisation.kind === 'answer') return { answer: authorisation.answer };
     if (authorisation.kind === 'replay') return authorisation.reply;
@@ -112,10 +112,10 @@ export class CallPath implements Handler {
       return open.verdicts.refuse(authorisation.reason, authorisation.advice, authorisation.approval);
     }
 
+    open.verdicts.approval = authorisation.approval;
     const ownTool = config.ownTools?.get(call.tool);
     call.trace?.step(ownTool ? 'tool' : 'rules');
     if (ownTool) return ownTool.answer(call, open, this.options.ledger);
-    open.verdicts.approval = authorisation.approval;
 
     let plan = await open.naming.plan();
     for (let claims = 0; ; claims++) {

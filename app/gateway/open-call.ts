@@ -20,6 +20,7 @@ import {
 import type { Basis } from '../ledger/ledger.js';
 import type { ResourceName, Want } from '../ledger/resource.js';
 import type { Seen, Snapshot } from '../ledger/views.js';
+import type { Touched } from '../policy/authorisation.js';
 import type { Answer, Answered, CallSource, Permit, Reply, ToolCall } from '../protocol/call.js';
 import { resultOf } from '../protocol/rpc.js';
 import type { Verdict } from '../protocol/verdict.js';
@@ -184,6 +185,10 @@ export class OpenCall {
     const decision = await this.#askLedger(plan, this.#basisOf(plan), { replayOnly: true });
     if (decision.kind === 'deny') return this.verdicts.denied(decision, this.#info.call);
     return decision.kind === 'replay' ? this.#replayed(plan, decision) : undefined;
+  }
+
+  async touched(): Promise<Touched> {
+    return { scope: this.upstream.scope, names: await this.naming.ofRefused() };
   }
 
   /** Stops the write if what it would replace has changed around the gateway. It then gives the grant back. */

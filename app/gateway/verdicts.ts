@@ -1,4 +1,4 @@
-import type { NewEntry } from '../audit/entry.js';
+import { type NewEntry, resourceFields } from '../audit/entry.js';
 import { keptArguments } from '../audit/settings.js';
 import type { CallInfo, Claim, Decided, Denial } from '../ledger/commands.js';
 import type { Answer, Reply, ToolCall } from '../protocol/call.js';
@@ -13,10 +13,6 @@ import type { Shown } from './conflict.js';
 import type { ResourceDecision } from './events.js';
 
 const unmeasured: Measurement = { source: 'none' };
-
-function naming(names: readonly string[]): Pick<NewEntry, 'resource' | 'resources'> {
-  return { resource: names[0], resources: names.length > 1 ? names : undefined };
-}
 
 /** Tells what is decided about one call: to its agent, to the audit log and to the events' listeners. */
 export class Verdicts {
@@ -55,7 +51,7 @@ export class Verdicts {
   }
 
   logRead(names: readonly string[], more?: Partial<NewEntry>): void {
-    this.options.ledger.auditWriter.note(this.#entry('read', { decision: 'allow', ...naming(names), ...more }));
+    this.options.ledger.auditWriter.note(this.#entry('read', { decision: 'allow', ...resourceFields(names), ...more }));
   }
 
   /** Logs a read that gave its agent no view of the `names` that it asked for, and says why. */
@@ -67,7 +63,7 @@ export class Verdicts {
 
   /** Refuses a call for a reason that is not the ledger's. */
   async refuse(reason: Reason, advice: string, approval?: string, names?: readonly string[]): Promise<Reply> {
-    const named = naming(names ?? (await this.names()));
+    const named = resourceFields(names ?? (await this.names()));
     const fields = { decision: 'deny', reason, detail: advice.split('\n')[0], measurement: unmeasured } as const;
     const certificate = await this.#certify('refusal', {
       ...fields,

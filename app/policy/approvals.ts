@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Recorder } from '../audit/entry.js';
+import { type Recorder, resourceFields } from '../audit/entry.js';
 import { visible } from '../audit/visible.js';
 import { Semaphores } from '../base/semaphores.js';
 import { fitsIn } from '../base/text.js';
@@ -9,16 +9,18 @@ import { sha256 } from '../protocol/digest.js';
 import { canonical, type JsonObject, member } from '../protocol/json.js';
 import { parseAsWritten } from '../protocol/parse.js';
 import { type Kept, type Records, RecordTable } from '../store/records.js';
-import { type Authorisation, answer, type Refusal, refuse } from './authorisation.js';
+import { type Authorisation, answer, type Refusal, refuse, type Touched } from './authorisation.js';
 import { Denials, type EarlierDenial, type FindDenial } from './denials.js';
 import type { Policy } from './policy.js';
 
-/** All that an approval is bound to. */
+/** An approval is bound to the first four of these. */
 export interface ApprovalRequest {
   readonly agent: string;
   readonly upstream: string;
   readonly tool: string;
   readonly arguments: JsonObject;
+  /** For the log alone. */
+  readonly touched?: Touched;
 }
 
 /** A call that waits for a person. */
@@ -44,7 +46,8 @@ export type ApprovalAnswer = 'approve' | 'deny';
 type Stored = Pick<Approval, 'token' | 'agent' | 'upstream' | 'tool' | 'arguments' | 'why' | 'asked'> & {
   readonly arguments_sha256: string;
   readonly decision?: ApprovalAnswer;
-  /** Release 0.1.0 stores none of these three. */
+  /** Release 0.1.0 stores none of these four. */
+  readonly touched?: Touched | undefined;
   readonly by?: string;
   readonly groups?: readonly string[];
   readonly seconds?: Seconds;
@@ -67,6 +70,14 @@ const limits = {
   site: { calls: 1000, bytes: 32_000_000 },
 };
 
+/** Every listing reads every request, so one keeps only its first names. The entry of its refusal has them all. */
+const keptNameCharacters = 4096;
+
+function firstOf({ scope, names }: Touched): Touched {
+  let room = keptNameCharacters;
+  return { scope, names: names.filter((name) => (room -= name.length) >= 0) };
+}
+
 /** A token is its call's key and a random tail, so that either finds the record. */
 const keyLength = 16;
 
@@ -80,7 +91,9 @@ function askingOf(request: ApprovalRequest, why: string, { wait, lasts }: Second
   const written = call?.source?.argumentsText;
   const text = written !== undefined && fitsIn(plain, limits.agent.bytes) ? canonical(parseAsWritten(written)) : plain;
   const groups = call?.agent.groups;
-  return { ...request, groups, arguments: text, arguments_sha256: sha256(plain), why, seconds: { wait, lasts } };
+  const exactly = { arguments: text, arguments_sha256: sha256(plain) };
+  const touched = request.touched && firstOf(request.touched);
+  return { ...request, ...exactly, groups, touched, why, seconds: { wait, lasts } };
 }
 
 function fits(limit: typeof limits.site, open: readonly Stored[]): boolean {
@@ -309,11 +322,12 @@ export class Approvals {
   }
 
   #log(
-    { token, agent, upstream, tool, arguments_sha256, by }: Stored,
+    { token, agent, upstream, tool, arguments_sha256, by, touched }: Stored,
     event: string,
     decision?: 'allow' | 'deny',
   ): void {
     const about = { agent, upstream, tool, arguments_sha256, approval: token, operator: by };
-    this.record({ kind: 'approval', ...about, decision, detail: `${token} ${event}` });
+    const named = touched && { scope: touched.scope, ...resourceFields(touched.names) };
+    this.record({ kind: 'approval', ...about, ...named, decision, detail: `${token} ${event}` });
   }
 }

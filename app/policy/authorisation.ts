@@ -20,8 +20,15 @@ export type Authorisation =
   /** The call would need approval, but it repeats a `once` that has run. It may have this reply, and may not run. */
   | { readonly kind: 'replay'; readonly reply: Reply };
 
-/** The first reply to this very call, if it is a `once` that has run. It never runs the tool. */
-export type FindReplay = () => Promise<Reply | undefined>;
+/** What a call would write or read, by the ledger's names. */
+export type Touched = { readonly scope: string; readonly names: readonly string[] };
+
+/** What the call path knows of a call. It is asked only about one that needs approval. */
+export interface CallFacts {
+  /** The first reply to this very call, if it is a `once` that has run. It never runs the tool. */
+  findReplay(): Promise<Reply | undefined>;
+  touched(): Promise<Touched>;
+}
 
 export const pass: Authorisation = { kind: 'pass' };
 

@@ -8,7 +8,7 @@ import type { Access, Route, Server, Tool, ToolCall } from '../protocol/call.js'
 import { type JsonObject, member, stringify } from '../protocol/json.js';
 import type { Records } from '../store/records.js';
 import { type ApprovalRequest, Approvals, confirmTool } from './approvals.js';
-import { type Authorisation, answer, type FindReplay, pass, type Refusal, refuse } from './authorisation.js';
+import { type Authorisation, answer, type CallFacts, pass, type Refusal, refuse } from './authorisation.js';
 import { type CheckedTool, type CheckedTools, checkTool, ToolCatalogue } from './catalogue.js';
 import { requiringNothing, ruleViolation } from './constraints.js';
 import { decideAccess, decideByStrictest, type Permission, possibleActions } from './decide.js';
@@ -96,11 +96,9 @@ export class Guard {
   }
 
   /** Needs no promise for a tool that is known and needs no approval, which is nearly every call. */
-  authorise(call: ToolCall, findReplay?: FindReplay): Eventually<Authorisation> {
+  authorise(call: ToolCall, facts?: CallFacts): Eventually<Authorisation> {
     try {
-      const reached = andThen(this.#authorise(call, findReplay), (found) =>
-        this.#unlessMonitoring(call, call.tool, found),
-      );
+      const reached = andThen(this.#authorise(call, facts), (found) => this.#unlessMonitoring(call, call.tool, found));
       return reached instanceof Promise ? reached.catch((error: unknown) => this.#failed(error)) : reached;
     } catch (error) {
       return this.#failed(error);
@@ -192,7 +190,7 @@ export class Guard {
     return catalogue;
   }
 
-  #authorise(call: ToolCall, findReplay?: FindReplay): Eventually<Authorisation> {
+  #authorise(call: ToolCall, facts?: CallFacts): Eventually<Authorisation> {
     const own = this.#ownTools.get(call.tool);
     if (own) return this.#enforce(call, own);
     const catalogue = this.#catalogueOf(call);
@@ -202,8 +200,8 @@ export class Guard {
         checked.drifted.has(call.tool)
           ? catalogue
               .review(tools, call.agent.name)
-              .then((fresh) => this.#authoriseAmong(call, catalogue, fresh, findReplay))
-          : this.#authoriseAmong(call, catalogue, checked, findReplay),
+              .then((fresh) => this.#authoriseAmong(call, catalogue, fresh, facts))
+          : this.#authoriseAmong(call, catalogue, checked, facts),
       ),
     );
   }
@@ -212,7 +210,7 @@ export class Guard {
     call: ToolCall,
     catalogue: ToolCatalogue,
     checked: CheckedTools,
-    findReplay?: FindReplay,
+    facts?: CallFacts,
   ): Eventually<Authorisation> {
     const { policy, approvals, histories, record } = this.options;
     const { tool: name, upstream } = call;
@@ -229,12 +227,12 @@ export class Guard {
     }
 
     const needsHistory = catalogue.hasTraces || catalogue.settings.max_visible_tools !== undefined;
-    if (!needsHistory) return this.#enforce(call, tool, findReplay);
+    if (!needsHistory) return this.#enforce(call, tool, facts);
     const history = histories.of(call);
     const { last } = history;
     const isUnseen = catalogue.hasTraces && catalogue.timesTraced(name, last) === 0;
     const anomaly = isUnseen ? `no trace has ${name}${last === undefined ? '' : ` after ${last}`}` : undefined;
-    return andThen(this.#enforce(call, tool, findReplay, anomaly), (authorisation) => {
+    return andThen(this.#enforce(call, tool, facts, anomaly), (authorisation) => {
       if (authorisation.kind !== 'pass' && !this.#monitors) return authorisation;
       history.called(name);
       if (anomaly) record({ kind: 'anomaly', agent: call.agent.name, upstream, tool: name, detail: anomaly });
@@ -243,11 +241,11 @@ export class Guard {
   }
 
   /** The policy's rules, then approval if it is needed, then its rates. `anomaly` says why a call is out of sequence. */
-  #enforce(call: ToolCall, tool: CheckedTool, findReplay?: FindReplay, anomaly?: string): Eventually<Authorisation> {
+  #enforce(call: ToolCall, tool: CheckedTool, facts?: CallFacts, anomaly?: string): Eventually<Authorisation> {
     const { policy } = this.options;
     if (!policy) return pass;
     return andThen(byStatement(this.#permission(policy, call, tool), call.arguments), (permission) =>
-      this.#enforceAs(policy, permission, call, tool, findReplay, anomaly),
+      this.#enforceAs(policy, permission, call, tool, facts, anomaly),
     );
   }
 
@@ -256,7 +254,7 @@ export class Guard {
     permission: Permission,
     call: ToolCall,
     tool: CheckedTool,
-    findReplay?: FindReplay,
+    facts?: CallFacts,
     anomaly?: string,
   ): Eventually<Authorisation> {
     const doubt = policy.unseen_sequences === 'confirm' ? anomaly : undefined;
@@ -270,9 +268,11 @@ export class Guard {
     const why = doubt ?? (permission.action === 'confirm' ? permission.why : undefined);
     if (why === undefined) return this.#count(permission);
     const request = { agent: call.agent.name, upstream: call.upstream, tool: call.tool, arguments: call.arguments };
-    return andThen(this.#monitors ? undefined : findReplay?.(), (reply) =>
-      reply ? { kind: 'replay', reply } : this.#requireApproval(policy, permission, request, why, call),
-    );
+    if (this.#monitors || !facts) return this.#requireApproval(policy, permission, request, why, call);
+    return facts.findReplay().then(async (reply) => {
+      if (reply) return { kind: 'replay', reply };
+      return this.#requireApproval(policy, permission, { ...request, touched: await facts.touched() }, why, call);
+    });
   }
 
   #enforceOnAccess({ agent, upstream }: Route, access: Access): Eventually<Authorisation> {

@@ -181,6 +181,9 @@ test("an approver sees a file's diff, is refused if the file changes, and is nam
   const approve = (shown: string) => run(shown.slice(shown.lastIndexOf('ringlock approvals approve')));
   const shown = await look();
   expect(shown).toContain('\n one\n-two\n+2\n');
+  const viewed = await run(`RINGLOCK_ADMIN_TOKEN=viewer ringlock approvals show ${token}`);
+  expect(viewed).toMatchObject({ code: 0, stdout: expect.stringContaining('a wants to call write_file') });
+  expect(viewed.stdout).not.toContain('-two');
   writeFileSync(path, 'one\ntwo\nthree\n');
   expect(await approve(shown)).toMatchObject({ code: 1, stderr: expect.stringContaining('changed since you looked') });
   expect(await approve(await look())).toMatchObject({ code: 0 });
@@ -189,11 +192,40 @@ test("an approver sees a file's diff, is refused if the file changes, and is nam
   expect(readFileSync(path, 'utf8')).toBe('one\n2\n');
   const certificate = await gateway.api(`/certificates/${verdict.certificate}`);
   expect(certificate).toMatchObject({ policy_sha256: sha256(policy), approval: token, operator: 'the-approver' });
+  const { entries: ofFile } = await gateway.api('/certificates?resource=plan.md&kind=approval&agent=a&order=oldest');
+  expect(ofFile.map(({ entry }) => [entry.scope, entry.detail])).toEqual(
+    ['asked', 'approved by the-approver', 'used'].map((event) => ['files', `${token} ${event}`]),
+  );
   writeFileSync(join(home, 'grant.json'), JSON.stringify(certificate));
   const env = { RINGLOCK_URL: gateway.url, RINGLOCK_ADMIN_TOKEN: adminToken };
   expect(await shell(home, 'ringlock audit verify grant.json --key "$(ringlock audit key)"', env)).toMatchObject({
     code: 0,
   });
+});
+
+test("a reservation's certificate names its approval, whose own entries keep only the first names of a long call", async () => {
+  const [home, work] = [scratch(), scratch()];
+  const confirmed = ['ringlock_reserve', 'read_multiple_files'].map((tool) => ({ tool, action: 'confirm' }));
+  writeFileSync(join(home, 'policy.yaml'), JSON.stringify({ rules: [...confirmed, { tool: '*', action: 'allow' }] }));
+  const config = { policy: 'policy.yaml', agent_tools: true, upstreams: { files: files(work) } };
+  const gateway = await startGateway(config, { folder: home });
+  const a = await gateway.agent('a', 'files');
+  const reserve = async () => (await a.call('ringlock_reserve', { resources: [join(work, 'plan.md')] })).verdict;
+  const { approval } = await reserve();
+  await gateway.api(`/approvals/${approval}`, { decision: 'approve' });
+  const certificate = await gateway.api(`/certificates/${(await reserve()).certificate}`);
+  expect(certificate).toMatchObject({ decision: 'allow', approval, operator: 'admin' });
+
+  await a.call('read_multiple_files', { paths: Array.from({ length: 400 }, (_, at) => join(work, `${at}.md`)) });
+  const kindsNaming = async (file: string) =>
+    (await gateway.api(`/certificates?resource=${file}`)).entries.map(({ entry }) => entry.kind).sort();
+  expect(await kindsNaming('0.md')).toEqual(['approval', 'refusal']);
+  expect(await kindsNaming('399.md')).toEqual(['refusal']);
+});
+
+test('status refuses a period that it cannot read', async () => {
+  const ran = await site.shell('ringlock status --since yesterday');
+  expect(ran).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('since: must be an age') });
 });
 
 test('drift is shown with its effect, and is not accepted under a policy that was not shown', async () => {

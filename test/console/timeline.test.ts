@@ -120,7 +120,7 @@ test('a change around the gateway, refusals by policy and a write that was not a
   writeFileSync(path, 'a person was here\n');
   expect((await write(a, path)).verdict.outside).toBe(true);
   await write(c, path);
-  await write(d, path);
+  await gateway.api(`/approvals/${(await write(d, path)).verdict.approval}`, { decision: 'deny' });
   await b.call('files__edit_file', { path, edits: [{ oldText: 'not there', newText: '' }] });
 
   const page = await open('timeline?resource=marks.md');
@@ -130,6 +130,7 @@ test('a change around the gateway, refusals by policy and a write that was not a
   expect(await labels('refused')).toEqual(containing(': stale', ': policy', ': approval'));
   expect(await labels('void')).toEqual([expect.stringContaining('edit_file: granted, not applied')]);
   expect(await labels('wrote')).toEqual([]);
+  await page.getByRole('row', { name: 'denied by admin' }).waitFor();
 });
 
 test('a name that is copied from the page finds its own row', async () => {

@@ -3,7 +3,7 @@ import type { ApprovalChange, ApprovalList } from '../../api/schemas.js';
 import { visible } from '../../audit/visible.js';
 import { UserError } from '../../base/error.js';
 import { unifiedDiff } from '../../inventory/definition.js';
-import type { AdminClient } from '../admin-client.js';
+import { type AdminClient, TurnedDown } from '../admin-client.js';
 import { type InboxOptions, usingInbox, withInbox } from '../inbox.js';
 import { printAnswer, printDifference } from '../terminal.js';
 
@@ -26,7 +26,11 @@ function print(approvals: ApprovalList): void {
 async function show(token: string, api: AdminClient, options: InboxOptions): Promise<void> {
   const approval = (await api.get<ApprovalList>('/approvals')).find((each) => each.token === token);
   if (!approval) throw new UserError(visible(`no call waits under the token ${token}`));
-  const change = await api.get<ApprovalChange>(`/approvals/${token}/change`);
+  const change = await api.get<ApprovalChange>(`/approvals/${token}/change`).catch((error: unknown) => {
+    // A viewer may read the call, and not the file that it would replace.
+    if (!(error instanceof TurnedDown && error.status === 403)) throw error;
+  });
+  if (!change) return printAnswer(options, approval, () => print([approval]));
   printAnswer(options, { ...approval, ...change }, () => {
     const { resource, before = '', after, is_new, problem, seen } = change;
     console.log(describe(approval));

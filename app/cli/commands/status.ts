@@ -5,7 +5,7 @@ import { duration } from '../../audit/describe.js';
 import { visible } from '../../audit/visible.js';
 import { messageOf } from '../../base/error.js';
 import { displayName } from '../../rules/names.js';
-import { AdminClient, type ClientOptions, withClient } from '../admin-client.js';
+import { AdminClient, type ClientOptions, TurnedDown, withClient } from '../admin-client.js';
 import { printAnswer, printTable } from '../terminal.js';
 
 /** A gateway of release 0.1.0 gives only `alarms`. */
@@ -85,7 +85,10 @@ export function register(program: Command): void {
       // The alarms matter most when the log cannot be read.
       const usage = await api
         .get<UsageReport>('/usage', { since: options.since, limit: usageRows })
-        .catch((error: unknown) => ({ error: messageOf(error) }));
+        .catch((error: unknown) => {
+          if (error instanceof TurnedDown && error.status === 400) throw error;
+          return { error: messageOf(error) };
+        });
       printAnswer(options, { ...health, usage }, printHealth);
       if (health.alarms.length > 0) process.exitCode = 1;
     });

@@ -36,7 +36,8 @@ export function Resource({ name }: { name: string }) {
 
 /** To a resource as it is now, or `around` an entry. */
 export function timelineLink(resource: string, scope: string | undefined, around?: Entry): string {
-  const moment = around && { at: around.time, call: around.kind === 'outcome' ? around.call : around.id };
+  const call = around?.kind === 'outcome' ? around.call : around?.id;
+  const moment = around && { at: around.time, call: around.kind === 'approval' ? undefined : call };
   return linkTo('timeline', { resource, scope, ...moment });
 }
 

@@ -48,6 +48,8 @@ const failedRecheck = ({ outcome }: DrawnCall) => outcome?.detail === 'it did no
 function markOf(entry: Entry): DrawnCall['mark'] | undefined {
   const verdict = verdictOf(entry);
   if (entry.kind === 'read') return entry.outcome ? 'unread' : 'read';
+  // A person's answer is no call. The refusal before it is, and so is the retry.
+  if (entry.kind === 'approval') return undefined;
   if (entry.kind === 'release' || entry.kind === 'operator') return 'ended';
   if (entry.decision === 'deny') return 'refused';
   if (verdict === 'replayed' || verdict === 'reserved') return verdict;
