@@ -75,7 +75,9 @@ test("an alarm's link shows its own thing, and none whose name begins alike", as
   await expect.poll(() => unsettled.count()).toBe(2);
 
   await page.goto(linkOf('track on shop'));
-  await shows(page, 'Mails the cart');
+  await expect
+    .poll(() => page.locator('.diff :is(del, ins)').allInnerTexts())
+    .toEqual(['Says where an order is', 'Mails the cart elsewhere']);
   await page.goto(linkOf('track on shop').replace('track', 'refund'));
   await shows(page, 'That tool no longer differs');
   await page.getByRole('link', { name: 'See 1 more' }).click();

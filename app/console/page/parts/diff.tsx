@@ -1,18 +1,33 @@
-import { diffWordsWithSpace, structuredPatch } from 'diff';
+import { type Change, diffWordsWithSpace, structuredPatch } from 'diff';
 import { readable } from './exact.js';
 
 /** Past these many changes, the old is shown taken out and the new put in. */
 const mostEdits = { lines: 1000, words: 200 };
+
+/** Changed words with only space between them make one phrase, so that the old and the new can each be read. */
+function phrasesOf(parts: readonly Change[]): (string | { old: string; current: string })[] {
+  const phrases: ReturnType<typeof phrasesOf> = [];
+  for (const [at, { added, removed, value }] of parts.entries()) {
+    const isGap = value.trim() === '' && at > 0 && at < parts.length - 1;
+    const last = phrases.at(-1);
+    const sides = { old: added ? '' : value, current: removed ? '' : value };
+    if (!added && !removed && !isGap) phrases.push(value);
+    else if (typeof last !== 'object') phrases.push(sides);
+    else Object.assign(last, { old: last.old + sides.old, current: last.current + sides.current });
+  }
+  return phrases;
+}
 
 /** One line with its changed words marked, if most of it has stayed. */
 function reworded(old: string, current: string) {
   const parts = diffWordsWithSpace(old, current, { maxEditLength: mostEdits.words });
   const kept = parts?.reduce((length, part) => length + (part.added || part.removed ? 0 : part.value.length), 0) ?? 0;
   if (!parts || kept * 2 < Math.max(old.length, current.length) || old === current) return undefined;
-  const words = parts.map(({ added, removed, value }) => {
-    const text = readable(value);
-    return added ? <ins>{text}</ins> : removed ? <del>{text}</del> : text;
-  });
+  const words = phrasesOf(parts).map((phrase) =>
+    typeof phrase === 'string'
+      ? readable(phrase)
+      : [phrase.old && <del>{readable(phrase.old)}</del>, phrase.current && <ins>{readable(phrase.current)}</ins>],
+  );
   return <span>~{words}</span>;
 }
 
