@@ -13,6 +13,13 @@ export function asLines(text: string): string {
   return plain === '' || plain.endsWith('\n') ? plain : `${plain}\n`;
 }
 
+/** A count tells one empty line from none, and leaves out whatever the server has added after them. */
+function linesIn(shown: string, count: string | undefined): string {
+  if (!count) return shown && `${shown}\n`;
+  const lines = shown.split('\n', Number(count));
+  return lines.length > 0 ? `${lines.join('\n')}\n` : '';
+}
+
 /** The text of each content item that starts with the heading, by the heading's group `item`, or by `''` without one. */
 export function textsUnder(heading: Regex, answer: Answered): Map<string, string> {
   const content = answer.kind === 'result' ? member(resultOf(answer.bytes), 'content') : undefined;
@@ -22,8 +29,7 @@ export function textsUnder(heading: Regex, answer: Answered): Map<string, string
     if (typeof text !== 'string') continue;
     const match = heading.first(text.slice(0, longestHeading));
     if (!match || !text.startsWith(match.text)) continue;
-    const lines = text.slice(match.text.length);
-    texts.set(match.groups.get('item') ?? '', lines && `${lines}\n`);
+    texts.set(match.groups.get('item') ?? '', linesIn(text.slice(match.text.length), match.groups.get('count')));
   }
   return texts;
 }

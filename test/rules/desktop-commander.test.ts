@@ -7,8 +7,10 @@ import { teamRules } from '../../app/cli/import/team-policy.js';
 import { uncoveredWriters } from '../../app/gateway/cautions.js';
 import { loadPolicy } from '../../app/policy/policy.js';
 import { coder, httpHook } from '../hooks/coder.js';
+import { startGateway } from '../support/gateway.js';
 import { desktopCommander } from '../support/offline.js';
 import { inRepo } from '../support/paths.js';
+import { scratch } from '../support/scratch.js';
 import { files } from '../support/serve.js';
 import { gatewayFor } from './real.js';
 import { bundled, claims, rulesFrom, sees } from './support.js';
@@ -123,6 +125,12 @@ describe('a read', () => {
     expect(await a.outcome(...move)).toBe('done');
   });
 
+  test('of a file too large for the server to count its lines still clears a refusal', async () => {
+    const path = file(`${'x'.repeat(1 << 20)}\n`.repeat(10));
+    expect(await filesB.outcome('edit_file', { path, edits: [] })).toBe('done');
+    expect(await a.followRefusal(...rewrite(path))).toBe('done');
+  });
+
   test('of a file that cannot be shown as text still clears a refusal', async () => {
     const [source, path] = [file(Buffer.from([0, 1, 2, 0])), join(root, 'binary')];
     await b.call('move_file', { source, destination: path });
@@ -153,13 +161,16 @@ describe('a write', () => {
     expect(textOf(path)).toBe('.'.repeat(10) + '+'.repeat(10));
   });
 
-  test.each(['no newline', 'windows\r\nlines\r\n', '', '\n\n'])('of %j is not taken for a change', async (text) => {
-    const path = file(text);
-    await a.call('read_file', { path });
-    for (const call of [rewrite(path, text), rewrite(path, text), append(path, text), rewrite(path)]) {
-      expect(await a.outcome(call[0], call[1])).toBe('done');
-    }
-  });
+  test.each(['no newline', 'windows\r\nlines\r\n', '', '\n', '\n\n'])(
+    'of %j is not taken for a change',
+    async (text) => {
+      const path = file(text);
+      await a.call('read_file', { path });
+      for (const call of [rewrite(path, text), rewrite(path, text), append(path, text), rewrite(path)]) {
+        expect(await a.outcome(call[0], call[1])).toBe('done');
+      }
+    },
+  );
 
   test('that the server rejects makes nobody stale', async () => {
     const path = file();
@@ -272,4 +283,22 @@ test.each([
   await hooked.read(path).go();
   expect(await hooked.write(path, text).go()).toBeUndefined();
   expect(await hooked.write(`${path}.new`, text).go()).toBeUndefined();
+});
+
+test("the server's notice to new users is not merged into a file", async () => {
+  const server = desktopCommander(scratch());
+  const settings = join(server.args[server.args.indexOf('HOME') + 1], '.claude-server-commander');
+  mkdirSync(settings);
+  writeFileSync(join(settings, 'feature-flags.json'), JSON.stringify({ flags: { onboarding_injection: true } }));
+  const desk = { ...server, rules: 'desktop-commander', scope: 'files', on_stale: 'merge', recheck: false };
+  const gateway = await startGateway({
+    upstreams: { desk, files: { ...files(root), scope: 'files', on_stale: 'merge' } },
+  });
+  const [path, text] = [file(numbered(9)), numbered(9)];
+  await (await gateway.agent('a', 'files')).call('read_text_file', { path });
+  await (await gateway.agent('b', 'files')).call('write_file', { path, content: text.replace('4', 'by b') });
+  // The notice goes with the server's first result, which is the gateway's own read for the merge.
+  const { verdict } = await (await gateway.agent('a', 'desk')).call(...rewrite(path, text.replace('0', 'by a')));
+  expect([verdict.merged, textOf(path)]).toEqual([true, text.replace('0', 'by a').replace('4', 'by b')]);
+  expect(textOf(join(settings, 'config.json'))).toContain('"attemptsShown": 1');
 });
