@@ -161,7 +161,8 @@ test.each(['get', 'get_diff'])('a merge is stale if the head has moved since %s 
   await b.propose();
   await a.review(method);
   await b.push('unreviewed.md', 'fix');
-  expect(await a.merge()).toBe('stale');
+  const { verdict, text } = await a.call('merge_pull_request', { pullNumber: 3 });
+  expect([verdict.reason, text]).toEqual(['stale', expect.stringContaining('merge commits that you have not seen')]);
   await a.review(method);
   await b.push('beside.md');
   await b.call('add_issue_comment', { issue_number: 3, body: 'Ready' });
