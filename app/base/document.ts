@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { type Node, type ParseError, parseTree, printParseErrorCode, stripComments, visit } from 'jsonc-parser';
-import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml';
+import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit as visitYaml } from 'yaml';
 import type { z } from 'zod';
 import { messageOf, UserError } from './error.js';
 
@@ -107,6 +107,8 @@ export function checkValue<Schema extends z.ZodType>(
   throw new UserError(lines.join('\n'));
 }
 
+const needsQuotes = (mark: string): string => `a value that starts with ${mark} has to be in quotes`;
+
 /** Parses YAML, or JSON with or without comments, against `schema`. */
 export function parseChecked<Schema extends z.ZodType>(file: string, text: string, schema: Schema): z.output<Schema> {
   const lineCounter = new LineCounter();
@@ -117,6 +119,8 @@ export function parseChecked<Schema extends z.ZodType>(file: string, text: strin
     return `${file}:${line}:${col}`;
   };
   const [syntax] = [...document.errors, ...document.warnings];
+  // The parser's own words for these quote the value, which may be a secret.
+  if (syntax?.code === 'TAG_RESOLVE_FAILED') throw new UserError(`${place(syntax.pos[0])}: ${needsQuotes('!')}`);
   if (syntax) {
     const hint = /^\s*\/\//m.test(source) ? '; a comment in YAML starts with #, and not //' : pastingHint(text);
     throw new UserError(`${place(syntax.pos[0])}: ${syntax.message}${hint}`);
@@ -126,6 +130,11 @@ export function parseChecked<Schema extends z.ZodType>(file: string, text: strin
   try {
     value = document.toJS();
   } catch (error) {
+    visitYaml(document, {
+      Alias(_, alias) {
+        if (!alias.resolve(document)) throw new UserError(`${place(alias.range?.[0] ?? 0)}: ${needsQuotes('*')}`);
+      },
+    });
     throw new UserError(`${file}: ${messageOf(error)}`);
   }
   if (value === null) throw new UserError(`${file}: the file is empty`);

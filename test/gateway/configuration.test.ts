@@ -26,6 +26,8 @@ test.each([
     /:5:27: upstreams\.files\.rule: unknown key/,
   ],
   ['a key in the wrong case', clean.replace('upstreams', 'Upstreams'), /:4:1: Upstreams: unknown key; .* upstreams/],
+  ['a secret that YAML takes for a tag', clean.replace('node', '!hunter'), /:5:21: a value that starts with ! has/],
+  ['one that it takes for an alias', clean.replace('node', '*hunter'), /:5:21: a value that starts with \* has/],
   ['a key given twice', `${clean}agents: {}\n`, /:6:1: Map keys must be unique/],
   ['a token in place of its hash', clean.replace(hash, 'hunter'), /:2:8: agents\.a\.token_sha256: must be the SHA-256/],
   [
