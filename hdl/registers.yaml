@@ -10,7 +10,7 @@ device:
 constants:
   identity: { value: 0x524c434b, about: "`RLCK` in ASCII" }
   major_version: { value: 1, about: Changes when a driver must change }
-  minor_version: { value: 0, about: Changes when something is added }
+  minor_version: { value: 1, about: Changes when something is added }
   max_contenders: { value: 64, about: Contenders in a round }
   max_slots: { value: 1024, about: Slots in a round }
   max_claims: { value: 4096, about: "Claims in a round, held ones included" }
@@ -18,10 +18,12 @@ constants:
   shortest_ring: { value: 15, about: Stages in ring 0; each ring after it has two more }
   fastest_stage_ps: { value: 70, about: The shortest delay of a stage for which the rings' counters meet timing }
   min_rings: { value: 4, about: Rings that must pass for a round to be ordered }
-  sample_cycles: { value: 32768, about: Clock cycles between a ring's raw samples on the board }
-  window_samples: { value: 1024, about: Samples in a window }
+  window_cycles: { value: 33554432, about: Clock cycles in a window on the board }
+  sample_cycles: { value: 524288, about: Clock cycles between a ring's raw samples on the board }
+  batch_samples: { value: 1024, about: Samples in a batch }
+  kept_samples: { value: 256, about: Samples that `SAMPLE` keeps }
   repetition_cutoff: { value: 161, about: Equal samples in a row that fail a ring }
-  proportion_cutoff: { value: 938, about: Equal samples in a window that fail a ring }
+  proportion_cutoff: { value: 938, about: Equal samples in a batch that fail a ring }
   lock_margin: { value: 2, about: Two rings whose counts differ by no more than this are locked }
 
 enums:
@@ -64,6 +66,7 @@ registers:
       address: [0, 14, The last one's offset]
       cause: [14, 2, The last one's `cause`]
       count: [16, 16, "How many since reset, wrapping"]
+  sample_cycles: { offset: 0x01c, access: read, about: Clock cycles between raw samples. Since version 1.1 }
   request:
     offset: 0x020
     access: write
@@ -102,6 +105,7 @@ registers:
       repetition: [8, 8, It failed the repetition test]
       proportion: [16, 8, It failed the proportion test]
       locked: [24, 8, Its count matches another ring's]
+  sampled: { offset: 0x038, access: read, about: "Raw samples taken since reset, wrapping. Since version 1.1" }
   count: { offset: 0x100, words: 8, access: read, about: Each ring's periods in the last window }
   low_limit: { offset: 0x120, words: 8, access: write, about: Each ring's lowest passing count; 1 after reset }
   high_limit: { offset: 0x140, words: 8, access: write, about: Each ring's highest passing count; all ones after reset }
@@ -122,6 +126,13 @@ registers:
       contender: [0, 6, Whose turn it was]
       rival: [8, 6, "The contender that it lost to, else 0"]
       result: [16, 2, Its `result`]
+  sample:
+    offset: 0xc00
+    words: 256
+    access: read
+    about: The latest raw samples. Sample n, counted from 0, is in word n mod 256. Since version 1.1
+    fields:
+      rings: [0, 8, "A bit for each ring, whether or not it passes"]
   claim:
     offset: 0x2000
     words: 2048

@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.19)
 project(ringlock CXX)
 
 option(RINGLOCK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(RINGLOCK_HDL ${CMAKE_CURRENT_SOURCE_DIR}/../hdl CACHE PATH "The RTL for the rtl back end")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -30,10 +31,9 @@ target_link_libraries(ringlock PRIVATE common)
 
 find_package(verilator QUIET HINTS $ENV{VERILATOR_ROOT})
 if(verilator_FOUND)
-  set(hdl ${CMAKE_CURRENT_SOURCE_DIR}/../hdl)
   # Generated code is not held to our warnings, so it is a library of its own.
   add_library(verilated STATIC)
-  verilate(verilated SOURCES ${hdl}/sim/ringlock_sim.sv INCLUDE_DIRS ${hdl}/rtl ${hdl}/sim
+  verilate(verilated SOURCES ${RINGLOCK_HDL}/sim/ringlock_sim.sv INCLUDE_DIRS ${RINGLOCK_HDL}/rtl ${RINGLOCK_HDL}/sim
     PREFIX Vringlock_sim VERILATOR_ARGS -Wall -O3)
   get_target_property(verilated_headers verilated INTERFACE_INCLUDE_DIRECTORIES)
   target_include_directories(ringlock SYSTEM PRIVATE ${verilated_headers})

@@ -12,6 +12,7 @@ export interface Identity {
   readonly version: string;
   readonly build: number;
   readonly windowCycles: number;
+  readonly sampleCycles: number;
 }
 
 export const ringAlarms = ['frequency', 'repetition', 'proportion', 'locked'] as const;
@@ -36,6 +37,8 @@ export interface Driver {
   awaitWindow(): void;
   setLimits(ring: number, low: number, high: number): void;
   echo(pattern: number): number;
+  /** The next raw samples, with none left out. Each has a bit for each ring. */
+  readSamples(count: number): Uint8Array;
   inject(faults: readonly number[]): void;
   close(): void;
 }

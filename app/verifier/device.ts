@@ -24,7 +24,7 @@ const claimsAt = lengthsAt + block.maxContenders;
 const orderAt = 4;
 const resultsAt = orderAt + block.maxContenders;
 
-/** A block of any kind that has shown its identity and measured its rings. */
+/** A block of any kind that has shown its identity and tested its rings. */
 export class Device {
   readonly #contest = new Int32Array(claimsAt + block.maxClaims);
   readonly #arbitration = new Int32Array(resultsAt + block.maxContenders);
@@ -85,7 +85,9 @@ export function openDevice(settings: VerifierSettings, role: 'owner' | 'observer
     driver = new Block({ ...bus, timeout: settings.round_timeout });
     const identity = driver.identity();
     if (identity.source === 'hardware' && !isDeviceNode(name)) throw new Error('says it is an FPGA, but is a file');
-    if (driver.status().windows === 0) driver.awaitWindow();
+    // The first batch after a reset is the start-up test.
+    const startUp = Math.ceil((identity.sampleCycles * block.batchSamples) / identity.windowCycles);
+    for (let left = startUp - driver.status().windows; left > 0; left--) driver.awaitWindow();
     return new Device(name, driver, identity);
   } catch (error) {
     driver?.close();

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../base/error.js';
 import { applyCalibration, readCalibration } from './calibration.js';
 import type { Device, Round } from './device.js';
+import { checkFairness } from './fairness.js';
 import { withDevice } from './inspect.js';
 import { block } from './registers.generated.js';
 import { describeFailures, passes, type Ring, ringsOf, shortage } from './rings.js';
@@ -40,12 +41,6 @@ export function fullContest(): Contest {
       return slot * 2 + Number(index === each - 1);
     });
   return { held: [], contenders: Array.from({ length: capacity.contenders }, (_, contender) => list(contender)) };
-}
-
-/** Pearson's statistic for counts that should be equal. */
-export function chiSquared(counts: readonly number[]): number {
-  const expected = counts.reduce((sum, count) => sum + count) / counts.length;
-  return counts.reduce((sum, count) => sum + (count - expected) ** 2 / expected, 0);
 }
 
 function run(device: Device, contest: Contest): Round {
@@ -101,16 +96,8 @@ function checkGrants(device: Device): string {
   return `${contests.length} rounds agree with the software`;
 }
 
-function checkFairness(device: Device): string {
-  // A fair block exceeds this, with 7 degrees of freedom, once in a million runs.
-  const limit = 40.52;
-  const rounds = 2000;
-  const contest = { held: [], contenders: Array.from({ length: 8 }, () => [1]) };
-  const winners = Array.from({ length: rounds }, () => run(device, contest).order[0]);
-  const statistic = chiSquared(contest.contenders.map((_, index) => winners.filter((won) => won === index).length));
-  const detail = `chi-squared ${statistic.toFixed(1)} over ${rounds} rounds of 8, against a limit of ${limit}`;
-  if (statistic > limit) throw new Error(detail);
-  return detail;
+function checkOrders(device: Device): string {
+  return checkFairness((size) => run(device, { held: [], contenders: Array.from({ length: size }, () => []) }).order);
 }
 
 export function testBlock(settings: VerifierSettings, dataDir: string): { source: string; checks: Check[] } {
@@ -122,7 +109,7 @@ export function testBlock(settings: VerifierSettings, dataDir: string): { source
       ...(source === 'hardware' && { clock: checkClock }),
       rings: checkRings,
       grants: checkGrants,
-      fairness: checkFairness,
+      fairness: checkOrders,
     };
     const attempt = ([name, check]: [string, (device: Device) => string]): Check => {
       try {

@@ -1,4 +1,4 @@
-// A clock, a reset and an AXI4-Lite master around ringlock_block, for the benches.
+// A clock, a reset and an AXI4-Lite master for the benches, which connect them to the block.
 `include "registers.svh"
 
 logic clk_i = 1'b0, rst_ni = 1'b0;
@@ -10,8 +10,6 @@ logic awready_o, wready_o, bvalid_o, arready_o, rvalid_o;
 
 // What the last read returned.
 logic [31:0] word;
-
-ringlock_block #(.CyclesPerSampleInBench(2)) block (.*);
 
 always #5000 clk_i = !clk_i;
 
@@ -39,11 +37,6 @@ endtask
 task automatic check(input string what, input logic [31:0] found, input logic [31:0] wanted);
   if (found !== wanted) $fatal(1, "%s: found %h, wanted %h", what, found, wanted);
   $display("ok: %s", what);
-endtask
-
-task automatic await_window;
-  @(posedge block.core.measured);
-  repeat (4) @(posedge clk_i);
 endtask
 
 logic [DoorbellSequenceBits-1:0] round = '0;

@@ -4,6 +4,8 @@
 module bus_bench;
   `include "axi_master.svh"
 
+  ringlock_block #(.CyclesPerSampleInBench(2)) block (.*);
+
   int faults = 0;
 
   task automatic check_fault(input string what, input logic [AddressBits-1:0] address, input logic [1:0] cause);

@@ -4,6 +4,8 @@
 module rings_bench;
   `include "axi_master.svh"
 
+  ringlock_block #(.CyclesPerSampleInBench(2)) block (.*);
+
   `define GATE(n) block.bank[n].ring.gate
 
   // Each pull is slower than the ring's own pace, as it must be for the ring to follow.
@@ -22,6 +24,11 @@ module rings_bench;
   task automatic check_passing(input string what, input logic [Rings-1:0] wanted);
     read(RegHealth);
     check(what, word[HealthPassingLsb+:Rings], wanted);
+  endtask
+
+  task automatic await_window;
+    @(posedge block.core.measured);
+    repeat (4) @(posedge clk_i);
   endtask
 
   task automatic await_samples(input int samples);

@@ -3,7 +3,7 @@
 localparam int AddressBits = 14;
 localparam int Identity = 1380729675;
 localparam int MajorVersion = 1;
-localparam int MinorVersion = 0;
+localparam int MinorVersion = 1;
 localparam int MaxContenders = 64;
 localparam int MaxSlots = 1024;
 localparam int MaxClaims = 4096;
@@ -11,8 +11,10 @@ localparam int Rings = 8;
 localparam int ShortestRing = 15;
 localparam int FastestStagePs = 70;
 localparam int MinRings = 4;
-localparam int SampleCycles = 32768;
-localparam int WindowSamples = 1024;
+localparam int WindowCycles = 33554432;
+localparam int SampleCycles = 524288;
+localparam int BatchSamples = 1024;
+localparam int KeptSamples = 256;
 localparam int RepetitionCutoff = 161;
 localparam int ProportionCutoff = 938;
 localparam int LockMargin = 2;
@@ -53,6 +55,8 @@ localparam int FaultCauseBits = 2;
 localparam int FaultCountLsb = 16;
 localparam int FaultCountBits = 16;
 
+localparam logic [13:0] RegSampleCycles = 14'h001c;
+
 localparam logic [13:0] RegRequest = 14'h0020;
 localparam int RequestClaimsLsb = 0;
 localparam int RequestClaimsBits = 13;
@@ -89,6 +93,8 @@ localparam int AlarmsProportionBits = 8;
 localparam int AlarmsLockedLsb = 24;
 localparam int AlarmsLockedBits = 8;
 
+localparam logic [13:0] RegSampled = 14'h0038;
+
 localparam logic [13:0] RegCount = 14'h0100;
 localparam int CountWords = 8;
 
@@ -113,6 +119,11 @@ localparam int TurnRivalLsb = 8;
 localparam int TurnRivalBits = 6;
 localparam int TurnResultLsb = 16;
 localparam int TurnResultBits = 2;
+
+localparam logic [13:0] RegSample = 14'h0c00;
+localparam int SampleWords = 256;
+localparam int SampleRingsLsb = 0;
+localparam int SampleRingsBits = 8;
 
 localparam logic [13:0] RegClaim = 14'h2000;
 localparam int ClaimWords = 2048;

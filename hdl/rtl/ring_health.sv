@@ -1,12 +1,12 @@
 // The repetition count and adaptive proportion tests of NIST SP 800-90B, section 4.4, on one ring's raw samples.
-// The proportion test counts both values. An alarm lasts until a whole window has passed the test.
+// The proportion test counts both values. An alarm lasts until a whole batch has passed the test.
 module ring_health (
     input logic clk_i,
     input logic rst_ni,
 
     input logic sample_i,
     input logic sample_end_i,
-    input logic window_end_i,  // Comes with a window's last sample.
+    input logic batch_end_i,  // Comes with a batch's last sample.
 
     output logic repetition_alarm_o,
     output logic proportion_alarm_o
@@ -14,7 +14,7 @@ module ring_health (
   `include "registers.svh"
 
   localparam int RunBits = $clog2(RepetitionCutoff + 1);
-  localparam int OnesBits = $clog2(WindowSamples + 1);
+  localparam int OnesBits = $clog2(BatchSamples + 1);
 
   logic last_q, repeated_q, repeated;
   logic [RunBits-1:0] run_q, run;
@@ -30,17 +30,17 @@ module ring_health (
       run_q <= '0;
       repeated_q <= 1'b0;
       ones_q <= '0;
-      // The first window is the start-up test.
+      // The first batch is the start-up test.
       repetition_alarm_o <= 1'b1;
       proportion_alarm_o <= 1'b1;
     end else if (sample_end_i) begin
       last_q <= sample_i;
       run_q <= run;
-      repeated_q <= repeated && !window_end_i;
-      ones_q <= window_end_i ? '0 : ones;
-      if (repeated || window_end_i) repetition_alarm_o <= repeated;
-      if (window_end_i) begin
-        proportion_alarm_o <= 32'(ones) >= ProportionCutoff || 32'(ones) <= WindowSamples - ProportionCutoff;
+      repeated_q <= repeated && !batch_end_i;
+      ones_q <= batch_end_i ? '0 : ones;
+      if (repeated || batch_end_i) repetition_alarm_o <= repeated;
+      if (batch_end_i) begin
+        proportion_alarm_o <= 32'(ones) >= ProportionCutoff || 32'(ones) <= BatchSamples - ProportionCutoff;
       end
     end
   end

@@ -73,7 +73,9 @@ always_comb begin
     RegVersion: read_data = MajorVersion << VersionMajorLsb | MinorVersion << VersionMinorLsb;
     RegSource: read_data = 32'(Source);
     RegBuild: read_data = Build;
-    RegWindowCycles: read_data = CyclesPerSample * WindowSamples;
+    RegWindowCycles: read_data = CyclesPerWindow;
+    RegSampleCycles: read_data = CyclesPerSample;
+    RegSampled: read_data = sampled_q;
     RegScratch: read_data = scratch_q;
     RegFault: begin
       read_data[FaultAddressLsb+:FaultAddressBits] = fault_address_q;
@@ -100,6 +102,7 @@ always_comb begin
       if (araddr_i[1:0] != '0) read_cause = CausePartial;
       else if (is_in(araddr_i, RegCount, CountWords)) read_data = counts[32*araddr_i[2+:RingBits]+:32];
       else if (is_in(araddr_i, RegTurn, TurnWords)) read_data = turns[araddr_i[2+:ContenderBits]];
+      else if (is_in(araddr_i, RegSample, SampleWords)) read_data = 32'(kept[araddr_i[2+:KeptBits]]);
       else read_cause = CauseNoRegister;
     end
   endcase

@@ -160,7 +160,9 @@ module ringlock_arbiter #(
     if (!rst_ni) state_q <= Idle;
   end
 
-`ifdef FORMAL
-  `include "arbiter_properties.svh"
+`ifdef EXCLUSION
+  `include "exclusion_properties.svh"
+`elsif GRANT
+  `include "grant_properties.svh"
 `endif
 endmodule

@@ -42,7 +42,8 @@ module ringlock_block #(
   ringlock_core #(
       .Source(CyclesPerSampleInBench == 0 ? SourceFabric : SourceRtl),
       .Build(Build),
-      .CyclesPerSample(CyclesPerSampleInBench == 0 ? SampleCycles : CyclesPerSampleInBench)
+      .CyclesPerSample(CyclesPerSampleInBench == 0 ? SampleCycles : CyclesPerSampleInBench),
+      .CyclesPerWindow(CyclesPerSampleInBench == 0 ? WindowCycles : CyclesPerSampleInBench * BatchSamples)
   ) core (
       .gray_i(gray),
       .*

@@ -2,7 +2,8 @@
 module ringlock_core #(
     parameter logic [1:0] Source = '0,
     parameter int Build = 0,
-    parameter int CyclesPerSample = 32768
+    parameter int CyclesPerSample = 8,
+    parameter int CyclesPerWindow = 8192
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -31,10 +32,12 @@ module ringlock_core #(
   localparam int ContenderBits = $clog2(MaxContenders);
   localparam int IndexBits = $clog2(MaxClaims);
   localparam int RingBits = $clog2(Rings);
+  localparam int KeptBits = $clog2(KeptSamples);
 
   // Whether an address is in a register of several words, each of which starts at a multiple of its size.
   function automatic logic is_in(input logic [AddressBits-1:0] address, base, input int words);
-    is_in = (address & ~AddressBits'(4 * words - 1)) == base;
+    // Yosys 0.23 would take a `~` before a cast as part of its size.
+    is_in = (address & ~(AddressBits'(4 * words - 1))) == base;
   endfunction
 
   // The bus.
@@ -52,13 +55,14 @@ module ringlock_core #(
   // The rings.
 
   logic [32*Rings-1:0] low_limits_q, high_limits_q, counts;
-  logic [Rings-1:0] frequency_alarms, repetition_alarms, proportion_alarms, locked_alarms, passing, samples;
-  logic enough_rings, measured;
+  logic [Rings-1:0] frequency_alarms, repetition_alarms, proportion_alarms, locked_alarms, passing, raw, samples;
+  logic enough_rings, measured, sampled;
   logic [RandomBits-1:0] random;
 
   ringlock_sieve #(
       .RingCount(Rings),
-      .CyclesPerSample(CyclesPerSample)
+      .CyclesPerSample(CyclesPerSample),
+      .CyclesPerWindow(CyclesPerWindow)
   ) sieve (
       .clk_i,
       .rst_ni,
@@ -73,8 +77,19 @@ module ringlock_core #(
       .passing_o(passing),
       .enough_o(enough_rings),
       .measured_o(measured),
+      .sampled_o(sampled),
+      .raw_o(raw),
       .samples_o(samples)
   );
+
+  // The latest raw samples, for a reader that keeps up. Reading takes nothing away.
+  logic [Rings-1:0] kept[KeptSamples];
+  logic [31:0] sampled_q;
+
+  always_ff @(posedge clk_i) begin
+    if (sampled) kept[sampled_q[KeptBits-1:0]] <= raw;
+    sampled_q <= rst_ni ? sampled_q + 32'(sampled) : '0;
+  end
 
   ringlock_mixer #(
       .Bits (RandomBits),

@@ -39,4 +39,10 @@ module ringlock_shuffle #(
       remaining_q <= remaining_q - 1'b1;
     end
   end
+
+`ifdef GRANT
+  // The proof follows one contender through the pool.
+  logic [Bits-1:0] f_place, f_at_place;
+  assign f_at_place = moved_q[f_place] ? pool[f_place] : f_place;
+`endif
 endmodule

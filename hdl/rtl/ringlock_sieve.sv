@@ -1,7 +1,9 @@
-// Measures and tests every ring, window after window, and passes on the samples of those that have no alarm.
+// Measures every ring by the window and tests it by the batch, and passes on the samples of those that have no alarm.
 module ringlock_sieve #(
     parameter int RingCount = 8,
-    parameter int CyclesPerSample = 32768  // A power of two.
+    // Powers of two. A batch is a whole number of windows.
+    parameter int CyclesPerSample = 8,
+    parameter int CyclesPerWindow = 8192
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -18,16 +20,21 @@ module ringlock_sieve #(
     output logic [   RingCount-1:0] passing_o,
     output logic                    enough_o,
     output logic                    measured_o,  // A window's last alarms come out at the next clock.
-    output logic [   RingCount-1:0] samples_o    // Zero between samples.
+    output logic                    sampled_o,
+    output logic [   RingCount-1:0] raw_o,       // Every ring's sample, at `sampled_o`.
+    output logic [   RingCount-1:0] samples_o    // Those to be mixed in. Zero between samples.
 );
   `include "registers.svh"
 
-  logic [$clog2(CyclesPerSample*WindowSamples)-1:0] cycle_q;
-  logic sample_end, window_end;
+  logic [$clog2(CyclesPerSample*BatchSamples)-1:0] cycle_q;
+  logic sample_end, window_end, batch_end;
   logic [RingCount-1:0] samples, off_frequency;
 
   assign sample_end = &cycle_q[$clog2(CyclesPerSample)-1:0];
-  assign window_end = &cycle_q;
+  assign window_end = &cycle_q[$clog2(CyclesPerWindow)-1:0];
+  assign batch_end = &cycle_q;
+  assign sampled_o = sample_end;
+  assign raw_o = samples;
 
   for (genvar n = 0; n < RingCount; n++) begin : ring
     logic [31:0] count;
@@ -47,7 +54,7 @@ module ringlock_sieve #(
         .rst_ni,
         .sample_i(samples[n]),
         .sample_end_i(sample_end),
-        .window_end_i(window_end),
+        .batch_end_i(batch_end),
         .repetition_alarm_o(repetition_alarms_o[n]),
         .proportion_alarm_o(proportion_alarms_o[n])
     );
@@ -95,7 +102,7 @@ module ringlock_sieve #(
       frequency_alarms_o <= off_frequency;
       if (measured_o) locked_alarms_o <= in_step(counts_o);
       enough_o <= is_enough(passing_o);
-      // While no round can be ordered every ring is mixed in, so the window that ends the failure has reseeded.
+      // While no round can be ordered every ring is mixed in, so that the first round after it is seeded.
       samples_o <= !sample_end ? '0 : enough_o ? samples & passing_o : samples;
     end
   end

@@ -33,7 +33,8 @@ module ringlock_sim (
 
   ringlock_core #(
       .Source(SourceRtl),
-      .CyclesPerSample(8)
+      .CyclesPerSample(8),
+      .CyclesPerWindow(4096)
   ) core (
       .gray_i(gray),
       .*

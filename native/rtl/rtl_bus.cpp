@@ -8,6 +8,8 @@ namespace {
 // The most cycles that hdl/formal/axi_proof.sv allows the slave for any one handshake.
 constexpr int kHandshakeCycles = 2;
 constexpr int kFaultBits = 3;
+// As in hdl/sim/ringlock_sim.sv.
+constexpr uint32_t kBatchCycles = 8 * kBatchSamples;
 
 class RtlBus final : public Bus {
  public:
@@ -51,8 +53,8 @@ class RtlBus final : public Bus {
   void inject(const RingFaults& faults) override {
     rtl_.faults_i = 0;
     for (uint32_t ring = 0; ring < kRings; ++ring) rtl_.faults_i |= uint32_t(faults[ring]) << (kFaultBits * ring);
-    // The rest of this window, one in which a run of equal samples may still end, and a whole clean one.
-    run(3 * read(kRegWindowCycles));
+    // The rest of this batch, one in which a run of equal samples may still end, and a whole clean one.
+    run(3 * kBatchCycles);
   }
 
  private:

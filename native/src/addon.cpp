@@ -49,6 +49,7 @@ class Block : public Napi::ObjectWrap<Block> {
                            InstanceMethod<&Block::awaitWindow>("awaitWindow"),
                            InstanceMethod<&Block::setLimits>("setLimits"),
                            InstanceMethod<&Block::echo>("echo"),
+                           InstanceMethod<&Block::readSamples>("readSamples"),
                            InstanceMethod<&Block::inject>("inject"),
                            InstanceMethod<&Block::close>("close"),
                        });
@@ -74,6 +75,7 @@ class Block : public Napi::ObjectWrap<Block> {
         std::to_string(kVersionMajor.of(identity.version)) + "." + std::to_string(kVersionMinor.of(identity.version));
     result["build"] = identity.build;
     result["windowCycles"] = identity.windowCycles;
+    result["sampleCycles"] = identity.sampleCycles;
     return result;
   }
 
@@ -108,6 +110,11 @@ class Block : public Napi::ObjectWrap<Block> {
 
   Napi::Value echo(const Napi::CallbackInfo& call) {
     return Napi::Number::New(call.Env(), driver().echo(toWord(call[0])));
+  }
+
+  Napi::Value readSamples(const Napi::CallbackInfo& call) {
+    const auto samples = driver().readSamples(toWord(call[0]));
+    return Napi::Buffer<uint8_t>::Copy(call.Env(), samples.data(), samples.size());
   }
 
   void inject(const Napi::CallbackInfo& call) {

@@ -1,5 +1,6 @@
 #include "driver.h"
 
+#include <algorithm>
 #include <atomic>
 #include <bitset>
 #include <sstream>
@@ -59,7 +60,7 @@ Driver::Driver(std::unique_ptr<Bus> bus, Seconds timeout) : bus_(std::move(bus))
   if (const uint32_t id = read(kRegId); id != kIdentity) {
     fail("is not a Ringlock block: its identity is 0x", std::hex, id, ", not 0x", kIdentity);
   }
-  identity_ = {read(kRegVersion), read(kRegSource), read(kRegBuild), read(kRegWindowCycles)};
+  identity_ = {read(kRegVersion), read(kRegSource), read(kRegBuild), read(kRegWindowCycles), 0};
   if (const uint32_t major = kVersionMajor.of(identity_.version); major != kMajorVersion) {
     fail("has version ", major, " of the registers, and this driver needs version ", kMajorVersion);
   }
@@ -69,14 +70,31 @@ Driver::Driver(std::unique_ptr<Bus> bus, Seconds timeout) : bus_(std::move(bus))
   if (identity_.windowCycles == 0 || identity_.windowCycles > kClockHz) {
     fail("names an impossible window of ", identity_.windowCycles, " cycles");
   }
+  // Version 1.0 has a batch in each window, and would count a read of the newer register as a fault.
+  identity_.sampleCycles = keepsSamples() ? read(kRegSampleCycles) : identity_.windowCycles / kBatchSamples;
+  if (identity_.sampleCycles == 0 || identity_.sampleCycles > std::min(identity_.windowCycles, kClockHz / 10)) {
+    fail("names an impossible ", identity_.sampleCycles, " cycles between samples");
+  }
+}
+
+// The fabric can be loaded again under a mapping, and a write would then reach somebody else's registers.
+void Driver::requireSameBlock() {
+  const uint32_t id = read(kRegId);
+  if (id == kIdentity && read(kRegBuild) == identity_.build) return;
+  synchronised_ = gaveUp_ = false;
+  if (id == kIdentity) fail("the block was replaced by another build of it; restart to use that one");
+  fail("the block was replaced: its identity is now 0x", std::hex, id, ", not 0x", kIdentity);
 }
 
 Status Driver::status() {
+  requireSameBlock();
   // A window may end between the reads. Windows are long, so another try is enough.
   for (int tries = 0; tries < 3; ++tries) {
     Status status{read(kRegHealth), read(kRegAlarms), read(kRegFault), {}};
     for (uint32_t ring = 0; ring < kRings; ++ring) status.counts[ring] = read(wordAt(kRegCount, ring));
-    if (read(kRegHealth) == status.health) return status;
+    const bool still = read(kRegHealth) == status.health;
+    requireSameBlock();
+    if (still) return status;
   }
   fail("the block's health register does not hold still");
 }
@@ -96,18 +114,45 @@ void Driver::awaitWindow() {
 
 void Driver::setLimits(uint32_t ring, uint32_t low, uint32_t high) {
   if (ring >= kRings) fail("there is no ring ", ring);
+  requireSameBlock();
   write(wordAt(kRegLowLimit, ring), low);
   write(wordAt(kRegHighLimit, ring), high);
 }
 
 uint32_t Driver::echo(uint32_t pattern) {
+  requireSameBlock();
   write(kRegScratch, pattern);
   return read(kRegScratch);
+}
+
+std::vector<uint8_t> Driver::readSamples(uint32_t count) {
+  if (!keepsSamples()) fail("has version 1.0 of the registers, which shows no raw samples; build the bitstream again");
+  const Seconds limit = Seconds(2.0 * identity_.sampleCycles / kClockHz) + timeout_;
+  std::vector<uint8_t> samples;
+  samples.reserve(count);
+  requireSameBlock();
+  uint32_t next = read(kRegSampled);
+  while (samples.size() < count) {
+    const uint32_t first = next;
+    const auto end = poll(kRegSampled, limit, [&](uint32_t sampled) { return sampled != first; });
+    if (!end) fail("the block took no sample within ", limit.count(), " s");
+    std::atomic_thread_fence(std::memory_order_acquire);
+    for (; next != *end && next - first < kKeptSamples && samples.size() < count; ++next) {
+      samples.push_back(uint8_t(kSampleRings.of(read(wordAt(kRegSample, next % kKeptSamples)))));
+    }
+    std::atomic_thread_fence(std::memory_order_acquire);
+    // Only a later look shows that none was overwritten while it was read.
+    const bool whole = *end - first < kKeptSamples && read(kRegSampled) - first < kKeptSamples;
+    requireSameBlock();
+    if (!whole) fail("samples were lost: the block was reset, or this process fell ", kKeptSamples, " behind");
+  }
+  return samples;
 }
 
 bool Driver::arbitrate(const Contest& contest, Arbitration& arbitration) {
   if (!synchronised_) synchronise();
   accesses_ = 0;
+  requireSameBlock();
   load(contest);
   // Device memory keeps its order by itself. The fences are for a stand-in behind plain memory.
   std::atomic_thread_fence(std::memory_order_release);
@@ -131,6 +176,7 @@ bool Driver::arbitrate(const Contest& contest, Arbitration& arbitration) {
 
 // Takes up the sequence where an earlier owner, or a round that was given up on, left it.
 void Driver::synchronise() {
+  requireSameBlock();
   if (stalled()) fail("the block has still not answered an earlier round");
   sequence_ = kDoorbellSequence.of(read(kRegDoorbell));
   awaitReply();

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "bus.h"
 
@@ -33,6 +34,7 @@ struct Identity {
   uint32_t source;
   uint32_t build;
   uint32_t windowCycles;
+  uint32_t sampleCycles;
 };
 
 struct Status {
@@ -42,7 +44,8 @@ struct Status {
   std::array<uint32_t, kRings> counts;
 };
 
-// Every method throws std::runtime_error, with words for the operator, when the block fails it.
+// Every method throws std::runtime_error, with words for the operator, when the block fails it. None
+// writes before it has seen that the block is still the one that was opened.
 class Driver {
  public:
   // Checks the block's identity, and writes nothing.
@@ -58,6 +61,8 @@ class Driver {
   void awaitWindow();
   void setLimits(uint32_t ring, uint32_t low, uint32_t high);
   uint32_t echo(uint32_t pattern);
+  // The next `count` raw samples, with none left out. Each has a bit for each ring.
+  std::vector<uint8_t> readSamples(uint32_t count);
   void inject(const RingFaults& faults) { bus_->inject(faults); }
 
  private:
@@ -66,6 +71,8 @@ class Driver {
   template <typename Condition>
   std::optional<uint32_t> poll(uint32_t offset, Seconds limit, Condition done);
 
+  bool keepsSamples() const { return kVersionMinor.of(identity_.version) >= 1; }
+  void requireSameBlock();
   void synchronise();
   void load(const Contest& contest);
   uint32_t awaitReply();

@@ -8,8 +8,8 @@
 namespace ringlock {
 namespace {
 
-constexpr uint32_t kWindowCycles = kSampleCycles * kWindowSamples;
 constexpr Seconds kWindow{double{kWindowCycles} / kClockHz};
+constexpr Seconds kSampleInterval{double{kSampleCycles} / kClockHz};
 
 // The states of hdl/rtl/ringlock_arbiter.sv: a pass over a list, each entry of it, and the rest of a turn and a round.
 constexpr uint32_t kPassCycles = 1;
@@ -22,7 +22,7 @@ double nominalHz(uint32_t ring) { return 1 / (2 * (kShortestRing + 2 * ring) * 1
 
 }  // namespace
 
-Model::Model(Bus& memory, uint32_t seed) : memory_(memory), order_(seed), noise_(~seed) {
+Model::Model(Bus& memory, uint32_t seed) : memory_(memory), order_(seed), noise_(~seed), coins_(seed + 1ull) {
   for (uint32_t offset = 0; offset < kSpan; offset += 4) memory_.write(offset, 0);
   for (uint32_t ring = 0; ring < kRings; ++ring) {
     memory_.write(wordAt(kRegLowLimit, ring), 1);
@@ -31,6 +31,9 @@ Model::Model(Bus& memory, uint32_t seed) : memory_(memory), order_(seed), noise_
   memory_.write(kRegVersion, kVersionMajor.with(kMajorVersion) | kVersionMinor.with(kMinorVersion));
   memory_.write(kRegSource, kSourceModel);
   memory_.write(kRegWindowCycles, kWindowCycles);
+  memory_.write(kRegSampleCycles, kSampleCycles);
+  // It begins as the start-up test ends.
+  windows_ = kSampleCycles * kBatchSamples / kWindowCycles - 1;
   measureWindow();
   sift();
   memory_.write(kRegId, kIdentity);
@@ -40,6 +43,7 @@ bool Model::step() {
   const uint32_t sequence = kDoorbellSequence.of(memory_.read(kRegDoorbell));
   std::atomic_thread_fence(std::memory_order_acquire);
   if (memory_.now() >= windowEnd_) measureWindow();
+  if (memory_.now() >= sampleEnd_) takeSample();
   sift();
   if (sequence == kReplySequence.of(memory_.read(kRegReply))) return false;
 
@@ -52,6 +56,19 @@ bool Model::step() {
 void Model::inject(const RingFaults& faults) {
   faults_ = faults;
   measureWindow();
+}
+
+void Model::takeSample() {
+  uint32_t bits = 0;
+  for (uint32_t ring = 0; ring < kRings; ++ring) {
+    const RingFault fault = faults_[ring];
+    const bool one = coins_() % (fault == RingFault::kBiased ? 32 : 2) == 0;
+    if (one && fault != RingFault::kStuck && fault != RingFault::kClocked) bits |= 1u << ring;
+  }
+  memory_.write(wordAt(kRegSample, sampled_ % kKeptSamples), kSampleRings.with(bits));
+  std::atomic_thread_fence(std::memory_order_release);
+  memory_.write(kRegSampled, ++sampled_);
+  sampleEnd_ = memory_.now() + kSampleInterval;
 }
 
 void Model::measureWindow() {

@@ -12,8 +12,9 @@ class Model {
  public:
   Model(Bus& memory, uint32_t seed);
 
-  // Ends the window if it is due, and runs the round if the doorbell has rung. Says whether it ran one.
+  // Ends the window and the sample if they are due, and runs the round if the doorbell has rung. Says whether it ran one.
   bool step();
+  void takeSample();
   void inject(const RingFaults& faults);
 
  private:
@@ -33,9 +34,12 @@ class Model {
   Bus& memory_;
   std::mt19937_64 order_;
   std::mt19937_64 noise_;
+  std::mt19937_64 coins_;
   RingFaults faults_{};
   Seconds windowEnd_{};
+  Seconds sampleEnd_{};
   uint32_t windows_ = 0;
+  uint32_t sampled_ = 0;
   uint32_t testAlarms_ = 0;
   uint32_t passing_ = 0;
   uint32_t cycles_ = 0;

@@ -9,7 +9,7 @@ inline constexpr uint32_t kSpan = 0x4000;
 inline constexpr uint32_t kClockHz = 99999001;
 inline constexpr uint32_t kIdentity = 1380729675;
 inline constexpr uint32_t kMajorVersion = 1;
-inline constexpr uint32_t kMinorVersion = 0;
+inline constexpr uint32_t kMinorVersion = 1;
 inline constexpr uint32_t kMaxContenders = 64;
 inline constexpr uint32_t kMaxSlots = 1024;
 inline constexpr uint32_t kMaxClaims = 4096;
@@ -17,8 +17,10 @@ inline constexpr uint32_t kRings = 8;
 inline constexpr uint32_t kShortestRing = 15;
 inline constexpr uint32_t kFastestStagePs = 70;
 inline constexpr uint32_t kMinRings = 4;
-inline constexpr uint32_t kSampleCycles = 32768;
-inline constexpr uint32_t kWindowSamples = 1024;
+inline constexpr uint32_t kWindowCycles = 33554432;
+inline constexpr uint32_t kSampleCycles = 524288;
+inline constexpr uint32_t kBatchSamples = 1024;
+inline constexpr uint32_t kKeptSamples = 256;
 inline constexpr uint32_t kRepetitionCutoff = 161;
 inline constexpr uint32_t kProportionCutoff = 938;
 inline constexpr uint32_t kLockMargin = 2;
@@ -54,6 +56,8 @@ inline constexpr Field kFaultAddress{0, 14};
 inline constexpr Field kFaultCause{14, 2};
 inline constexpr Field kFaultCount{16, 16};
 
+inline constexpr uint32_t kRegSampleCycles = 0x001c;
+
 inline constexpr uint32_t kRegRequest = 0x0020;
 inline constexpr Field kRequestClaims{0, 13};
 inline constexpr Field kRequestHeld{13, 11};
@@ -77,6 +81,8 @@ inline constexpr Field kAlarmsRepetition{8, 8};
 inline constexpr Field kAlarmsProportion{16, 8};
 inline constexpr Field kAlarmsLocked{24, 8};
 
+inline constexpr uint32_t kRegSampled = 0x0038;
+
 inline constexpr uint32_t kRegCount = 0x0100;
 
 inline constexpr uint32_t kRegLowLimit = 0x0120;
@@ -91,6 +97,9 @@ inline constexpr uint32_t kRegTurn = 0x0800;
 inline constexpr Field kTurnContender{0, 6};
 inline constexpr Field kTurnRival{8, 6};
 inline constexpr Field kTurnResult{16, 2};
+
+inline constexpr uint32_t kRegSample = 0x0c00;
+inline constexpr Field kSampleRings{0, 8};
 
 inline constexpr uint32_t kRegClaim = 0x2000;
 inline constexpr Field kClaimEven{0, 11};

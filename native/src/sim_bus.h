@@ -11,6 +11,7 @@ class SimBus final : public Bus {
 
   uint32_t read(uint32_t offset) override {
     if (offset == kRegReply || offset == kRegHealth) model_.step();
+    if (offset == kRegSampled) model_.takeSample();
     return memory_.read(offset);
   }
   void write(uint32_t offset, uint32_t value) override { memory_.write(offset, value); }

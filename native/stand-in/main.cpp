@@ -15,8 +15,11 @@ int main(int argc, char** argv) {
     MappedBus memory(argv[1], MappedBus::Role::kDevice);
     Model model(memory, std::random_device()());
     std::cout << "ready" << std::endl;
-    for (;;) {
-      if (!model.step()) std::this_thread::sleep_for(std::chrono::microseconds(250));
+    // Rounds come in runs, so it stays awake for a moment after each.
+    for (Seconds awakeUntil{};;) {
+      if (model.step()) awakeUntil = memory.now() + std::chrono::microseconds(500);
+      else if (memory.now() < awakeUntil) std::this_thread::yield();
+      else std::this_thread::sleep_for(std::chrono::microseconds(250));
     }
   } catch (const std::exception& error) {
     std::cerr << argv[1] << ": " << error.what() << '\n';

@@ -1,7 +1,8 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { offsets } from '../../app/verifier/registers.generated.js';
+import { block, offsets } from '../../app/verifier/registers.generated.js';
 import { eightAgents, shop, startGateway } from '../support/gateway.js';
 import { scratch } from '../support/scratch.js';
 import { answerWith, staged } from './staged.js';
@@ -130,6 +131,31 @@ describe('on a mapped block', () => {
     await expect.poll(source).toBe('sim');
     expect(await alarms()).toEqual([]);
   });
+
+  test.each([
+    [false, { decision: 'allow' }],
+    [true, { decision: 'deny', reason: 'unavailable' }],
+  ])(
+    'one that is replaced is left alone, under an alarm, until it is back (required: %s)',
+    async (required, verdict) => {
+      const { file, child } = await standIn();
+      const { write, alarms } = await gatewayOn({ kind: 'hardware', device: file, round_timeout: 60, required });
+      expect((await write()).verdict.measurement.source).toBe('sim');
+
+      child.kill('SIGKILL');
+      await once(child, 'exit');
+      const foreign = Buffer.alloc(block.span, 'ff00005a', 'hex');
+      writeFileSync(file, foreign, { flag: 'r+' });
+      expect(await alarms()).toEqual([expect.stringContaining('the block was replaced')]);
+      const measurement = { source: 'none', fault: expect.stringContaining('the block was replaced') };
+      expect((await write()).verdict).toMatchObject({ ...verdict, measurement });
+      expect(readFileSync(file).equals(foreign)).toBe(true);
+
+      await standIn(file);
+      expect((await write()).verdict).toMatchObject({ decision: 'allow', measurement: { source: 'sim' } });
+      expect(await alarms()).toEqual([]);
+    },
+  );
 
   test('one that grants wrongly has its round refused, even where it is not required, under an alarm', async () => {
     const { file, set } = staged();

@@ -11,11 +11,59 @@ test.each([
   ['arbiter', 'never_against_a_hold', 'found_q.taken && (found_q.exclusive || exclusive_i)', 'found_q.exclusive'],
   ['arbiter', 'never_both', 'index_q <= first_i;', "index_q <= first_i + 1'b1;"],
   ['arbiter', 'never_against_a_hold', 'end_q   <= held_i;', 'end_q   <= held_i >> 1;'],
-])('Yosys and z3 find a seeded bug in the %s, which breaks %s', async (name, property, right, wrong) => {
-  const prove = join(hdlWith(`rtl/ringlock_${name}.sv`, right, wrong), 'formal/prove');
-  expect((await run(prove, [name, scratch()])).status).toBe(1);
+  ['grant', 'lost_only_to_a_conflict', 'found_q.taken && (found_q.exclusive || exclusive_i)', 'found_q.taken'],
+  ['grant', 'lost_only_to_a_conflict', 'end_q <= claims_i;', 'end_q <= held_i;'],
+  ['grant', 'lost_to_the_first_taker', 'found_q.taken ? found_q.taker : contender_o', 'contender_o'],
+  ['grant', 'all_have_a_turn', 'all_drawn ? Done : Pick', 'Done'],
+  ['grant', 'a_round_ends', "index_q <= index_q + 1'b1;", 'index_q <= index_q | 1;'],
+])('Yosys and z3 find a seeded bug by the %s proof: it breaks %s', async (name, property, right, wrong) => {
+  const prove = join(hdlWith(`rtl/ringlock_${name === 'axi' ? name : 'arbiter'}.sv`, right, wrong), 'formal/prove');
+  expect((await run(prove, [name, scratch(), '--proof'])).status).toBe(1);
   const { output } = await run(prove, [name, scratch(), '--search']);
   expect(output).toMatch(new RegExp(`Assert failed in \\w+: ${property}`));
+});
+
+test.each([
+  ['arbiter', 'arbiter', 'end_q   <= held_i;', 'end_q   <= held_i & 255;'],
+  ['arbiter', 'arbiter', 'slots[slot_i] <= updated', 'slots[slot_i & 511] <= updated'],
+  ['grant', 'arbiter', 'end_q <= claims_i;', 'end_q <= claims_i & 2047;'],
+  ['grant', 'shuffle', 'moved_q[pick_q] <= 1', 'moved_q[pick_q & 31] <= 1'],
+])('the %s proof fails for a bug in the %s that shows only at full size', async (name, file, right, wrong) => {
+  const prove = join(hdlWith(`rtl/ringlock_${file}.sv`, right, wrong), 'formal/prove');
+  expect(await run(prove, [name, scratch(), '--proof'])).toEqual({
+    status: 1,
+    output: expect.stringContaining('Temporal induction failed'),
+  });
+});
+
+const crossed = (one: string, other: string) => (text: string) =>
+  text.replace(new RegExp(`\\(s_axi_(${one}|${other})\\)`, 'g'), (_, name) => `(s_axi_${name === one ? other : one})`);
+const changed = (right: string, wrong: string) => (text: string) => text.replace(right, wrong);
+
+test.each([
+  ['bready and rready swapped', 'top', crossed('bready', 'rready'), 'each ready takes its own answer'],
+  ['bvalid and rvalid swapped', 'top', crossed('bvalid', 'rvalid'), 'did not finish'],
+  ['the addresses swapped', 'top', crossed('awaddr', 'araddr'), 'identity'],
+  ['awvalid for wvalid', 'top', changed('(s_axi_wvalid)', '(s_axi_awvalid)'), 'an address waits for its data'],
+  ['an inverted reset', 'top', changed('(aresetn)', '(!aresetn)'), 'did not finish'],
+  ['no strobes', 'top', changed('(s_axi_wstrb)', "(4'hf)"), 'a strobe'],
+  ['an error response', 'top', changed("rresp = 2'b00", "rresp = 2'b10"), 'not OKAY'],
+  ['no build', 'top', changed('(BUILD)', '(0)'), 'the build'],
+  ['the fan tied high', 'fan', changed('timer_waves[2]', "1'b1"), 'the fan follows'],
+  ['the fan on another wave', 'fan', changed('timer_waves[2]', 'timer_waves[0]'), 'the fan follows'],
+])('Icarus notices %s', async (_, module, edit, message) => {
+  const file = `rtl/ringlock_${module}.v`;
+  const text = readFileSync(join(hdl, file), 'utf8');
+  expect(await bench('top_bench', hdlWith(file, text, edit(text)))).toEqual({
+    status: 1,
+    output: expect.stringMatching(`FATAL.*${message}`),
+  });
+});
+
+test('the cycle bench catches 95% of the mutations that Yosys makes', { timeout: 3_600_000 }, async () => {
+  const { status, output } = await run(join(hdl, 'mutate'), ['--out', scratch()]);
+  expect(status, output).toBe(0);
+  console.log(output);
 });
 
 test('Icarus notices a failing ring that is still mixed in', async () => {

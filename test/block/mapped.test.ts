@@ -1,17 +1,16 @@
 import { once } from 'node:events';
-import { mkdirSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { UserError } from '../../app/base/error.js';
 import { inspectBlock } from '../../app/verifier/inspect.js';
-import { offsets } from '../../app/verifier/registers.generated.js';
-import { testBlock } from '../../app/verifier/selftest.js';
+import { block, offsets } from '../../app/verifier/registers.generated.js';
 import { verifierSettings } from '../../app/verifier/settings.js';
 import { findUio, requireProgrammedFabric } from '../../app/verifier/uio.js';
 import { granted, lostToHold } from '../../app/verifier/verifier.js';
 import { scratch } from '../support/scratch.js';
 import { answerWith, staged, view } from './staged.js';
-import { blankRegisters, race, standIn, verifier } from './support.js';
+import { blankRegisters, device, race, standIn, verifier } from './support.js';
 
 const patient = (device: string) => verifierSettings.parse({ kind: 'hardware', device, round_timeout: 30 });
 const hasty = (device: string) => ({ kind: 'hardware', device, round_timeout: 0.02 });
@@ -69,6 +68,7 @@ describe('against mmap-io', () => {
     ['another version', offsets.version, 0x0002_0000, 'has version 2 of the registers'],
     ['an unknown source', offsets.source, 0, 'unknown source'],
     ['no window', offsets.windowCycles, 0, 'impossible window'],
+    ['version 1.1 and no time between samples', offsets.version, 0x0001_0001, 'impossible 0 cycles between'],
     ['a claim to be hardware', offsets.source, 1, 'says it is an FPGA, but is a file'],
     ['rings that are never measured', offsets.health, 0, 'did not finish measuring'],
   ])('%s stops the start', (_, offset, word, message) => {
@@ -76,6 +76,49 @@ describe('against mmap-io', () => {
     set(offset, word);
     expect(() => verifier(hasty(file))).toThrow(UserError);
     expect(() => verifier(hasty(file))).toThrow(new RegExp(`^${file}: .*${message}`));
+  });
+
+  test.each<[string, (was: Buffer) => Buffer, string]>([
+    ['zeros', () => Buffer.alloc(block.span), 'its identity is now 0x0'],
+    ['ones', () => Buffer.alloc(block.span, 0xff), 'its identity is now 0xffffffff'],
+    ['what reads as eight good rings', (was) => Buffer.from(was).fill(0xa5, 0, 4), 'its identity is now 0xa5a5a5a5'],
+    ['another build', (was) => Buffer.from(was).fill(1, offsets.build, offsets.build + 4), 'another build of it'],
+  ])('registers that turn into %s raise an alarm, and are never written', (_, foreign, message) => {
+    const { file, set } = staged();
+    const opened = verifier(hasty(file));
+    set(offsets.reply, 1);
+    set(offsets.doorbell, 1);
+    const was = readFileSync(file);
+    writeFileSync(file, foreign(was), { flag: 'r+' });
+    for (let tries = 0; tries < 2; tries++) {
+      expect(() => opened.arbitrate(race(2))).toThrow(message);
+      expect(opened.health()).toEqual({
+        kind: 'hardware',
+        alarm: expect.stringContaining(message),
+        measurement: { source: 'none' },
+      });
+    }
+    expect(readFileSync(file).equals(foreign(was))).toBe(true);
+    writeFileSync(file, was, { flag: 'r+' });
+    expect(opened.health().alarm).toBeUndefined();
+  });
+
+  test('the self-test does not write to a block that was replaced', () => {
+    const { file, set, words } = staged();
+    const { driver } = device(hasty(file));
+    set(offsets.id, 7);
+    expect(() => driver.echo(1)).toThrow('replaced');
+    expect(words(offsets.scratch)).toEqual([0]);
+  });
+
+  test('a block that is still in its start-up test is waited for', () => {
+    const { file, set } = staged();
+    set(offsets.version, 0x0001_0001);
+    set(offsets.sampleCycles, 15_625);
+    set(offsets.health, 15 << 8);
+    expect(() => verifier(hasty(file))).toThrow('did not finish measuring');
+    set(offsets.health, (16 << 8) | 0xff);
+    expect(verifier(hasty(file)).health().alarm).toBeUndefined();
   });
 
   test('a block whose rings all fail starts uncalibrated, and calibrates once they work', () => {
@@ -89,11 +132,6 @@ describe('against mmap-io', () => {
 });
 
 describe('against the stand-in', () => {
-  test('the self-test passes, as sim', async () => {
-    const { source, checks } = testBlock(patient((await standIn()).file), scratch());
-    expect([source, checks.length, checks.filter(({ passed }) => !passed)]).toEqual(['sim', 4, []]);
-  });
-
   test('there is one owner at a time, and anyone may look', async () => {
     const { file } = await standIn();
     const dataDir = scratch();

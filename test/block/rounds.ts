@@ -1,12 +1,13 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { expect } from 'vitest';
-import { chiSquared, randomContest } from '../../app/verifier/selftest.js';
+import { chiSquared } from '../../app/verifier/fairness.js';
+import { randomContest } from '../../app/verifier/selftest.js';
 import { resultsInOrder } from '../../app/verifier/software.js';
 import { granted, lostToHold } from '../../app/verifier/verifier.js';
 import { device, race, times } from './support.js';
 
-function seededRandom(seed: string) {
+export function seededRandom(seed: string) {
   let bytes = Buffer.alloc(0);
   let used = 0;
   let batch = 0;

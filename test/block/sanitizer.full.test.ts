@@ -20,7 +20,7 @@ test("the addon's tests pass under AddressSanitizer and UndefinedBehaviorSanitiz
     // Node leaves its own memory for the kernel to free.
     ASAN_OPTIONS: 'detect_leaks=0',
   };
-  const files = ['rounds', 'rings', 'mapped'].map((name) => `test/block/${name}.test.ts`);
+  const files = ['rounds', 'rings', 'mapped', 'entropy'].map((name) => `test/block/${name}.test.ts`);
   const vitest = [inRepo('node_modules/vitest/vitest.mjs'), 'run', '--maxWorkers=1', '--testTimeout=600000', ...files];
   const { status, output } = await run(process.execPath, vitest, { cwd: inRepo(''), env });
   expect(status, output).toBe(0);

@@ -20,7 +20,7 @@ export function view(file: string) {
   };
 }
 
-/** Registers as a healthy block shows them, with nothing behind them. */
+/** Registers as a healthy block of version 1.0 shows them, with nothing behind them. */
 export function staged() {
   const file = blankRegisters();
   const registers = view(file);

@@ -46,6 +46,21 @@ export async function bench(name: string, root = hdl) {
   return run('vvp', ['-n', program]);
 }
 
+/** Builds the addon around another copy of hdl/, and gives the environment that loads it. */
+export async function addonAround(root: string) {
+  const out = scratch();
+  const built = await run(inRepo('scripts/build-native'), ['--out', out, `--CDRINGLOCK_HDL=${root}`]);
+  expect(built.status, built.output).toBe(0);
+  return { RINGLOCK_ADDON: join(out, 'ringlock.node') };
+}
+
+/** hdl/ as release b8c2e5d had it: `git archive b8c2e5d hdl/registers.yaml hdl/rtl hdl/sim`. */
+export async function releasedHdl() {
+  const folder = scratch();
+  expect((await run('tar', ['-xzf', inRepo('test/block/released/hdl.tar.gz'), '-C', folder])).status).toBe(0);
+  return join(folder, 'hdl');
+}
+
 export function device(settings: object) {
   const opened = openDevice(verifierSettings.parse(settings), 'owner');
   onTestFinished(() => opened.driver.close());

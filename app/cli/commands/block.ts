@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { z } from 'zod';
 import { readChecked } from '../../base/document.js';
 import { locateStore } from '../../config/load.js';
+import { captureEntropy, sampleCounts } from '../../verifier/entropy.js';
 import { type BlockReport, calibrateBlock, inspectBlock } from '../../verifier/inspect.js';
 import { testBlock } from '../../verifier/selftest.js';
 import { type VerifierSettings, verifierSettings } from '../../verifier/settings.js';
@@ -72,6 +73,38 @@ function selftest(options: Options, command: Command): void {
   }
 }
 
+function sampleCount(text: string): number {
+  const { least, most } = sampleCounts;
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
+}
+
+function entropy(folder: string, { samples, json }: Options & { readonly samples: number }, command: Command): void {
+  const onStart = (seconds: number): void =>
+    console.error(`Reading ${samples} samples of each ring, which takes about ${Math.ceil(seconds / 60)} min.`);
+  const report = captureEntropy(...target(command), { folder, samples, onStart });
+  const low = report.rings.flatMap(({ estimate }, ring) => (estimate < report.assumed ? [ring] : []));
+  if (low.length > 0) process.exitCode = 1;
+  if (json) return console.log(JSON.stringify(report));
+  const lines = [
+    `source: ${describeSource(report.source)}`,
+    `${report.simulated ? 'Simulated min-entropy' : 'Min-entropy'} in bits a sample, from ${samples} samples:`,
+    '',
+    'ring    common    Markov       lag     least  file',
+    ...report.rings.map(({ most_common_value, markov, lag_prediction, estimate, file }, ring) => {
+      const figures = [most_common_value, markov, lag_prediction, estimate].map((bits) => bits.toFixed(3).padStart(10));
+      return `${String(ring).padStart(4)}${figures.join('')}  ${file}`;
+    }),
+    '',
+    low.length > 0
+      ? `FAIL: below the ${report.assumed} that the health tests assume: ring ${low.join(', ')}`
+      : `Every ring is above the ${report.assumed} that the health tests assume.`,
+    'This is a first estimate. For the assessment, run NIST\'s "ea_non_iid FILE 1" on each file.',
+    ...(samples < sampleCounts.assessed ? [`That needs ${sampleCounts.assessed} samples.`] : []),
+  ];
+  console.log(lines.join('\n'));
+}
+
 export function register(program: Command): void {
   const block = program.command('block').description('inspect, calibrate and test the arbitration block');
   const subcommand = (name: string, description: string): Command =>
@@ -91,4 +124,8 @@ export function register(program: Command): void {
     (options: Options, command: Command) => printReport(calibrateBlock(...target(command)), options),
   );
   subcommand('selftest', 'test the bus, the rings, the grants and the fairness of the order').action(selftest);
+  subcommand('entropy', "save the rings' raw samples for NIST's SP 800-90B tool, and estimate their entropy")
+    .argument('<folder>', 'where to save a file for each ring')
+    .option('--samples <count>', 'consecutive samples of each ring', sampleCount, sampleCounts.assessed)
+    .action(entropy);
 }

@@ -1,4 +1,4 @@
-// No slot is granted to two conflicting contenders, or against a hold. A part of ringlock_arbiter when FORMAL is
+// No slot is granted to two conflicting contenders, or against a hold. A part of ringlock_arbiter when EXCLUSION is
 // defined.
 //
 // The solver picks any two contenders, any entry in the list of each, and any slot that both entries name, at
