@@ -92,11 +92,14 @@ module top_bench;
     end
     wstrb_i <= '1;
 
-    awvalid_i <= 1'b1;
+    // With `bready` low, an answer that came too soon would still be there.
+    {awvalid_i, bready_i} <= 2'b10;
     check_answers("an address waits for its data", 0, 0);
+    bready_i <= 1'b1;
     write(RegScratch, 1);
-    wvalid_i <= 1'b1;
+    {wvalid_i, bready_i} <= 2'b10;
     check_answers("data waits for its address", 0, 0);
+    bready_i <= 1'b1;
     write(RegScratch, 1);
 
     for (int write_first = 0; write_first < 2; write_first++) begin

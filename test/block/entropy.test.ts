@@ -116,7 +116,9 @@ describe('a mapped block', () => {
       setInterval(advance, 5);
       parentPort.postMessage('ready');`;
     const worker = new Worker(script, { eval: true, workerData: { file, offset: offsets.sampled, step } });
-    onTestFinished(async () => void (await worker.terminate()));
+    onTestFinished(async () => {
+      await worker.terminate();
+    });
     await once(worker, 'message');
   }
 

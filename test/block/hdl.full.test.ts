@@ -13,7 +13,7 @@ test.each([
   ['arbiter', 'never_against_a_hold', 'end_q   <= held_i;', 'end_q   <= held_i >> 1;'],
   ['grant', 'lost_only_to_a_conflict', 'found_q.taken && (found_q.exclusive || exclusive_i)', 'found_q.taken'],
   ['grant', 'lost_only_to_a_conflict', 'end_q <= claims_i;', 'end_q <= held_i;'],
-  ['grant', 'lost_to_the_first_taker', 'found_q.taken ? found_q.taker : contender_o', 'contender_o'],
+  ['grant', 'lost_to_the_first_taker', 'ResultLostToHold : ResultLostToRival', 'ResultLostToRival : ResultLostToHold'],
   ['grant', 'all_have_a_turn', 'all_drawn ? Done : Pick', 'Done'],
   ['grant', 'a_round_ends', "index_q <= index_q + 1'b1;", 'index_q <= index_q | 1;'],
 ])('Yosys and z3 find a seeded bug by the %s proof: it breaks %s', async (name, property, right, wrong) => {
@@ -27,12 +27,13 @@ test.each([
   ['arbiter', 'arbiter', 'end_q   <= held_i;', 'end_q   <= held_i & 255;'],
   ['arbiter', 'arbiter', 'slots[slot_i] <= updated', 'slots[slot_i & 511] <= updated'],
   ['grant', 'arbiter', 'end_q <= claims_i;', 'end_q <= claims_i & 2047;'],
+  ['grant', 'arbiter', 'found_q.taken ? found_q.taker : contender_o', 'contender_o'],
   ['grant', 'shuffle', 'moved_q[pick_q] <= 1', 'moved_q[pick_q & 31] <= 1'],
-])('the %s proof fails for a bug in the %s that shows only at full size', async (name, file, right, wrong) => {
+])('the %s proof fails for a bug in the %s that no short, small trace shows', async (name, file, right, wrong) => {
   const prove = join(hdlWith(`rtl/ringlock_${file}.sv`, right, wrong), 'formal/prove');
   expect(await run(prove, [name, scratch(), '--proof'])).toEqual({
     status: 1,
-    output: expect.stringContaining('Temporal induction failed'),
+    output: expect.stringContaining('Assert failed in ringlock_arbiter'),
   });
 });
 
