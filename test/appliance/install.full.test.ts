@@ -1,28 +1,27 @@
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { envWithNode } from '../packaging/nodes.js';
+import { exec, timeout } from '../packaging/tools.js';
 import { inRepo } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
 import { files, writeConfig } from '../support/serve.js';
 import { runCounter, sourcesOf } from './agents.js';
 
-const timeout = 30 * 60_000;
+/** No step that the manual gives may warn about engines. */
+async function run(env, cwd: string, program: string, ...args: string[]) {
+  const { stdout, stderr } = await exec(program, args, { cwd, env });
+  expect(stderr).not.toContain('EBADENGINE');
+  return stdout;
+}
 
-// Without the settings that `npm test` hands down, as in a user's shell.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^npm_(?!config_(registry|nodedir))/.test(name)),
-);
-// SQLite may have to compile, which is much quicker unoptimised.
-env.CFLAGS = '-O0';
-const run = async (cwd, program, ...args) => (await promisify(execFile)(program, args, { cwd, env })).stdout;
-
-async function expectWorkingInstall(source: string) {
+async function expectWorkingInstall(env, source: string) {
   const [home, work] = [scratch(), scratch()];
-  await run(home, 'npm', 'install', '--global', '--prefix', join(home, 'prefix'), source);
+  await run(env, home, 'npm', 'install', '--global', '--prefix', join(home, 'prefix'), source);
   const ringlock = join(home, 'prefix/bin/ringlock');
-  await run(home, ringlock, 'init');
+  await run(env, home, ringlock, 'init');
   writeConfig(home, { verifier: { kind: 'sim' }, upstreams: { files: files(work) } });
 
   const gateway = spawn(ringlock, ['serve'], { cwd: home, env, stdio: ['ignore', 'inherit', 'pipe'] });
@@ -36,23 +35,24 @@ async function expectWorkingInstall(source: string) {
   expect(total).toBe(40);
   expect(sourcesOf(verdicts)).toEqual(new Set(['sim']));
   expect(await (await fetch(url)).text()).toContain('<title>');
-  expect(await run(home, ringlock, 'doctor')).toMatch(/ok +block +sim answers/);
+  expect(await run(env, home, ringlock, 'doctor')).toMatch(/ok +block +sim answers/);
 }
 
-test('the tarball is small, holds both addons, and runs once installed', { timeout }, async () => {
-  // Packing builds dist anew, which other tests are running, so it is done in a clone.
-  const folder = scratch();
-  await run(folder, 'git', 'clone', '--quiet', inRepo(''), '.');
-  await run(folder, 'npm', 'ci', '--ignore-scripts');
-  const [{ filename, size, files: packed }] = JSON.parse(await run(folder, 'npm', 'pack', '--json', '--silent'));
-  expect(size).toBeLessThan(1e6);
-  expect(packed.map(({ path }) => path)).toEqual(
-    expect.arrayContaining(['prebuilds/linux-x64/ringlock.node', 'prebuilds/linux-arm64/ringlock.node']),
-  );
-  await expectWorkingInstall(join(folder, filename));
-});
+describe.each(['20.12'])('on Node %s', (version) => {
+  test('the tarball is small, holds both addons, and runs once installed', { timeout }, async () => {
+    const folder = scratch();
+    const env = await envWithNode(version, folder);
+    const tarball = (await run(env, folder, inRepo('scripts/pack'))).trim();
+    expect(statSync(tarball).size).toBeLessThan(1e6);
+    expect((await run(env, folder, 'tar', '-tzf', tarball)).split('\n')).toEqual(
+      expect.arrayContaining(['x64', 'arm64'].map((arch) => `package/prebuilds/linux-${arch}/ringlock.node`)),
+    );
+    await expectWorkingInstall(env, tarball);
+  });
 
-test('the last commit runs once installed from a git URL', { timeout }, async () => {
-  const commit = (await run(inRepo(''), 'git', 'rev-parse', 'HEAD')).trim();
-  await expectWorkingInstall(`git+file://${resolve(inRepo(''))}#${commit}`);
+  test('the last commit runs once installed from a git URL', { timeout }, async () => {
+    const env = await envWithNode(version, scratch());
+    const commit = (await run(env, inRepo(''), 'git', 'rev-parse', 'HEAD')).trim();
+    await expectWorkingInstall(env, `git+file://${resolve(inRepo(''))}#${commit}`);
+  });
 });
