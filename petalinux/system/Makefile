@@ -14,11 +14,12 @@ libexec = $(DESTDIR)/usr/libexec/ringlock
 units = $(DESTDIR)/usr/lib/systemd/system
 firmware = $(DESTDIR)/usr/lib/firmware
 
-.PHONY: native firmware install-service install-board install-firmware
+.PHONY: native firmware boot-script install-service install-board install-firmware
 .DELETE_ON_ERROR:
 
 native: $(BUILD)/ringlock.node $(BUILD)/better_sqlite3.node
 firmware: $(BUILD)/ringlock.bin $(BUILD)/ringlock.dtbo
+boot-script: $(BUILD)/system.scr
 
 $(BUILD):
 	mkdir -p $@
@@ -44,6 +45,9 @@ $(BUILD)/ringlock.bin: $(BITSTREAM) | $(BUILD)
 	echo 'all: { fabric.bit }' >$(BUILD)/fabric.bif
 	cd $(BUILD) && bootgen -arch zynqmp -w -image fabric.bif -o ringlock.bin
 
+$(BUILD)/system.scr: system.cmd | $(BUILD)
+	mkimage -A arm64 -T script -C none -d $< $@ >/dev/null
+
 install-service:
 	mkdir -p $(app)
 	tar -c -C $(BUNDLE)/app --exclude=better-sqlite3/deps --exclude=better-sqlite3/src --mode=a-x,a+rX,go-w . | \
@@ -60,8 +64,13 @@ install-service:
 
 install-board:
 	install -d $(DESTDIR)/var/lib/ringlock
-	install -D -t $(libexec) data-partition load-fabric mount-card provision
-	install -D -m 644 -t $(units) ringlock-card.service ringlock-fabric.service ringlock-provision.service
+	install -D -m 644 -t $(DESTDIR)/boot $(BUILD)/system.scr
+	install -D -t $(DESTDIR)/usr/sbin ringlock-reset ringlock-update
+	install -D -t $(libexec) boot-state check-bundle confirm data-partition factory-reset fan load-fabric mount-card provision
+	install -D -m 644 -t $(libexec) layout.conf
+	install -D -m 644 -t $(units) $(patsubst %,ringlock-%.service,card confirm console fabric provision)
+	install -D -m 644 -t $(units)/ringlock.service.d on-board.conf
+	install -D -m 644 fan.conf $(units)/fancontrol.service.d/ringlock.conf
 	install -D -m 644 wait-online.conf $(units)/systemd-networkd-wait-online.service.d/ringlock.conf
 	install -D -m 644 watchdog.conf $(DESTDIR)/usr/lib/systemd/system.conf.d/ringlock.conf
 	install -D -m 644 sshd.conf $(DESTDIR)/etc/ssh/sshd_config.d/10-ringlock.conf

@@ -54,13 +54,15 @@ test('every file that a recipe names is in the layer or staged by scripts/image'
   const recipes = readdirSync(layer, { recursive: true }).filter((file) => /\.(bb|bbappend|inc)$/.test(file));
   const named = recipes.flatMap((recipe) => {
     const lines = readFileSync(join(layer, recipe), 'utf8').replace(/^LIC_FILES_CHKSUM.*/m, '');
-    const names = lines.matchAll(/(?:file:\/\/|^require |^WKS_FILE\S* = ")([^\s;"]+)/gm);
+    const names = lines.matchAll(/(?:file:\/\/|^require (?:\S+petalinux\/)?)([^\s;"]+)/gm);
     return [...names].map(([, name]) => ({ name, folder: dirname(join(layer, recipe)) }));
   });
   const isThere = ({ name, folder }) =>
     [folder, join(folder, 'files'), inRepo('petalinux')].some((place) => existsSync(join(place, name))) ||
     read('scripts/image').includes(`"$inputs/${name}"`);
-  expect(named.map(({ name }) => name)).toEqual(expect.arrayContaining(['system', 'ringlock.cfg', 'ringlock.wks']));
+  expect(named.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['system', 'ringlock.cfg', 'system/layout.conf']),
+  );
   expect(named.filter((file) => !isThere(file))).toEqual([]);
 });
 
@@ -82,7 +84,9 @@ test('the shell scripts pass shellcheck', () => {
     .split('\n')
     .filter((file) => /^#!.*sh\n/.test(read(file)));
   expect(scripts).toContain('petalinux/system/sandbox');
-  expect(spawnSync('shellcheck', scripts, { cwd: inRepo(''), encoding: 'utf8' })).toMatchObject({
+  expect(
+    spawnSync('shellcheck', ['--external-sources', ...scripts], { cwd: inRepo(''), encoding: 'utf8' }),
+  ).toMatchObject({
     status: 0,
     stdout: '',
   });
@@ -94,8 +98,8 @@ describe('as the recipes install it', () => {
   const unitFolder = join(root, 'usr/lib/systemd/system');
   afterAll(folder.remove);
   beforeAll(() => {
-    const built = ['ringlock.node', 'better_sqlite3.node', 'ringlock.bin', 'ringlock.dtbo', 'app/package.json'];
-    for (const file of built) write(join(folder.path, file));
+    const built = ['ringlock.node', 'better_sqlite3.node', 'ringlock.bin', 'ringlock.dtbo', 'system.scr'];
+    for (const file of [...built, 'app/package.json']) write(join(folder.path, file));
     const places = [`BUNDLE=${folder.path}`, `BUILD=${folder.path}`, `DESTDIR=${root}`];
     run('make', '-C', inRepo('petalinux/system'), ...places, 'install-service', 'install-board', 'install-firmware');
   });
@@ -108,7 +112,8 @@ describe('as the recipes install it', () => {
         .split(' ')
         .sort(),
     ).toEqual(units);
-    for (const program of ['bin/sh', 'usr/bin/umount']) write(join(root, program), '', 0o755);
+    for (const program of ['bin/sh', 'bin/bash', 'usr/bin/rmdir', 'usr/bin/umount'])
+      write(join(root, program), '', 0o755);
     for (const unit of ['sysinit.target', 'sys-kernel-config.mount']) {
       write(join(unitFolder, unit), readFileSync(join('/lib/systemd/system', unit)));
     }

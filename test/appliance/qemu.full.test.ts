@@ -1,13 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
 import { ringlockIn } from '../support/cli.js';
-import { inRepo, officialServer } from '../support/paths.js';
+import { inRepo } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
 import { agentsNamed, connect } from '../support/serve.js';
 import { agentAt, runCounter, sourcesOf, trust } from './agents.js';
-import { newCard, patiently } from './board.js';
+import { bundledServer, newCard, patiently } from './board.js';
 
 const home = '/var/lib/ringlock';
 const counter = `${home}/work/counter`;
@@ -24,15 +23,6 @@ const dropped = {
     anywhere: { command: 'node', args: [server, '/var', '/dev', '/proc'] },
   },
 };
-
-/** The official filesystem server as one file, which the emulator copies and loads much sooner. */
-function bundledServer() {
-  const outfile = join(scratch(), 'files.mjs');
-  const banner = { js: 'import { createRequire } from "module"; const require = createRequire(import.meta.url);' };
-  const entryPoints = [officialServer('filesystem')];
-  buildSync({ bundle: true, minify: true, platform: 'node', format: 'esm', banner, entryPoints, outfile });
-  return outfile;
-}
 
 /** The manual, from an empty card to a connected agent. Gives the admin token. */
 async function firstBoot(card) {
@@ -98,14 +88,14 @@ async function expectWatchdog(board) {
   await expect.poll(() => board.run(`sleep 5; ${restarts}; systemctl is-active ringlock`), patiently).toBe('1\nactive');
 }
 
-test('first boot, an update, contending agents, a power cut, a restore and a hang', {
+test('first boot, flashing again, contending agents, a power cut, a restore and a hang', {
   timeout: 90 * 60_000,
 }, async () => {
   const folder = scratch();
   const card = await newCard();
   const headers = { authorization: `Bearer ${await firstBoot(card)}` };
 
-  // The update. The CA, the admin token and both SSH keys of the first boot must still hold.
+  // The CA, the admin token and both SSH keys of the first boot must still hold.
   await card.flash({ 'ringlock.yaml': JSON.stringify(dropped), hostname: 'bench-3\r\n' });
   let board = await card.boot();
   const save = async (path, name) =>

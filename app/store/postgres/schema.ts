@@ -3,7 +3,7 @@ import type { Sql } from './connections.js';
 import { sinceInDetails } from './pages.js';
 
 /** Each script takes the format from its index to the next. A released script is never edited. */
-const migrations: readonly string[] = [
+export const migrations: readonly string[] = [
   `
   CREATE TABLE site (id uuid NOT NULL DEFAULT gen_random_uuid(), format integer NOT NULL);
   INSERT INTO site (format) VALUES (0);

@@ -9,7 +9,6 @@ def ringlock_version(d):
 
 PV = "${@ringlock_version(d)}"
 
-# Unpacked into the default S, which scarthgap and wrynose keep in different places.
 FILESEXTRAPATHS:prepend := "${RINGLOCK_SOURCE}/petalinux:${RINGLOCK_INPUTS}:"
 SRC_URI = "file://system;subdir=${BP} file://bundle.tar.gz;subdir=${BP}"
 B = "${WORKDIR}/build"
