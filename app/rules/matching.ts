@@ -119,20 +119,21 @@ export class CallMatcher {
   targets(rule: Rule, bound: Bindings): NamedTarget[] {
     const { syntax, arg = [], effect, prefix = '' } = rule.each ?? {};
     const found = (syntax ? this.#read(syntax, arg, prefix) : []).filter((target) => takes(effect, syntax, target));
-    return rule.resource.flatMap((template) => {
-      const namesOf = (path: Path): ResourceName[] =>
-        this.#fillOne(template, merged(bound, new Map([['target', path]])));
-      const nameOf = (path: Path): ResourceName => namesOf(path).join('//');
+    const named: NamedTarget[] = [];
+    for (const template of found.length > 0 ? rule.resource : []) {
+      const fields = new Map(bound);
+      const namesOf = (path: Path): ResourceName[] => this.#fillOne(template, fields.set('target', path));
       let root: string | undefined;
       // The name's other fields, such as a project, tell views apart as they do resources.
       const keyOf = (key: ViewKey): string =>
-        typeof key === 'string' ? `${(root ??= nameOf(['-']))}//${key}` : nameOf(key);
-      return found
-        .filter(({ onlyAfter }) => onlyAfter === undefined || this.hasView?.(keyOf(onlyAfter)))
-        .flatMap((target) =>
-          namesOf(target.path).map((name) => ({ name, target, keyOf, isNamed: template.uses('target') })),
-        );
-    });
+        typeof key === 'string' ? `${(root ??= namesOf(['-']).join('//'))}//${key}` : namesOf(key).join('//');
+      const isNamed = template.uses('target');
+      for (const target of found) {
+        if (target.onlyAfter !== undefined && !this.hasView?.(keyOf(target.onlyAfter))) continue;
+        for (const name of namesOf(target.path)) named.push({ name, target, keyOf, isNamed });
+      }
+    }
+    return named;
   }
 
   #matches(regex: Regex | undefined, text: string): Match[] {

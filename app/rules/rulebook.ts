@@ -222,15 +222,16 @@ export class Rulebook {
 
   #withSql(plan: Plan, sql: SqlReader): Plan {
     const database = this.database as Database;
+    const outcomeByRules = plan.outcome.bind(plan);
     const outcome: Plan['outcome'] = (answer) => {
       if (sql.defines) database.doubt();
-      const found = plan.outcome(answer);
+      const found = outcomeByRules(answer);
       return found === 'not_applied' && !sql.isAtomic ? 'failure' : found;
     };
-    if (!database.hasUrl) return { ...plan, outcome };
+    if (!database.hasUrl) return Object.assign(plan, { outcome });
     // A write may wait behind a statement that changes what it reaches.
     const route = `${plan.wants.map(({ name }) => name).join('\0')} ${plan.route}`;
-    return { ...plan, outcome, route, isRepeatable: sql.isRepeatable };
+    return Object.assign(plan, { outcome, route, isRepeatable: sql.isRepeatable });
   }
 
   /** What the rules call these parts of the database, where that takes no argument. */

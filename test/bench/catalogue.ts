@@ -43,18 +43,20 @@ const cases: [label: string, sql: (table: number, id: number) => string][] = [
 ];
 const calls = 30_000;
 for (const [label, sql] of cases) {
-  const round = async () => {
+  const round = async (isAnswered: boolean) => {
     const start = process.cpuUsage();
     for (let call = 0; call < calls; call++) {
       const args = { sql: sql((call * 7) % tables, call) };
       const plan = await rules.plan({ server: {} as any, tool: 'execute_sql', arguments: args });
       if (plan.unresolved || plan.wants[0]?.name === '*') throw new Error(plan.unresolved ?? args.sql);
+      if (!isAnswered) continue;
       if (plan.wants.length > 0) plan.outcome(answer);
       plan.views?.(answer);
     }
     return cpuSince(start) / calls;
   };
-  await round();
-  console.log(`${label.padEnd(34)}${(await round()).toFixed(1).padStart(6)} µs`);
+  await round(true);
+  const [naming, all] = [await round(false), await round(true)].map((micros) => micros.toFixed(0).padStart(6));
+  console.log(`${label.padEnd(34)}${naming} µs to name,${all} with its answer`);
 }
 await postgres.close();

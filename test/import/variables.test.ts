@@ -52,7 +52,7 @@ test('the secrets file comes before the environment, and never enters it', () =>
 });
 
 test.each([
-  ['variables:\n  KEY: *hunter2', /secrets\.yaml: this is not a table in YAML/],
+  ['variables:\n  KEY: *hunter2', /secrets\.yaml:2:8: this is not a table in YAML/],
   ['variables:\n  KEY: !hunter2', /secrets\.yaml:2:8: this is not a table in YAML/],
   ['variables:\n  KEY: 007', /secrets\.yaml:2:3: variables\.KEY: must be text, in quotes/],
   ['format: 2', /reads format 1/],

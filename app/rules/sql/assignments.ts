@@ -104,7 +104,9 @@ function comparedIn(condition: Node, reference: Reference, isOwn = true): readon
 
 /** The columns that the conditions fix. */
 export function fixedBy(conjuncts: readonly Node[], reference: Reference): string[] {
-  return conjuncts.flatMap((conjunct) => comparedIn(conjunct, reference, reference.others.length === 0)[0] ?? []);
+  return conjuncts
+    .map((conjunct) => comparedIn(conjunct, reference, reference.others.length === 0)[0])
+    .filter((column) => column !== undefined);
 }
 
 function guardOf(
@@ -142,7 +144,7 @@ export function assignmentsOf(
     const isOwn = !indirection && (isGenerated(value) || derives(value, isColumn));
     return { name, isOwn, guard: indirection ? undefined : guardOf(name, compared.get(name), value, isColumn) };
   });
-  const guards = set.flatMap(({ guard }) => guard ?? []);
+  const guards = set.map(({ guard }) => guard).filter((guard) => guard !== undefined);
   // `xmin` is the number of the transaction that last wrote the row.
   const overwritten = compared.has('xmin') ? [] : set.filter(({ name, isOwn }) => !isOwn && !compared.has(name));
   return {

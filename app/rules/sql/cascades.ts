@@ -2,12 +2,12 @@
 import { type Node, parseSync } from 'libpg-query';
 import type { ReadSet } from '../syntax.js';
 import type { ForeignKeyRow } from './catalogue-rows.js';
-import { ChangeClaim, inTable, type Rows } from './change.js';
+import { ChangeClaim, inTable, type RowChange, type Rows } from './change.js';
 import type { KeyValue } from './keys.js';
 import { changedBy, type Schema } from './schema.js';
 import { conditionText, confine } from './selection.js';
 import type { SqlTarget } from './tables.js';
-import { as, conjunctsOf, identifier, relationText } from './tree.js';
+import { as, conjunctsOf, gather, identifier, relationText } from './tree.js';
 import { columnPrefix } from './views.js';
 
 /** Past this many, a deletion's cascades are not followed row by row. */
@@ -46,8 +46,8 @@ export function cascadesOf(deleted: Rows, cause: ReadSet | undefined, schema: Sc
   function from(rows: Rows, above: readonly string[]): SqlTarget[] {
     const { relation, table } = rows.selection.source;
     if (!relation || !catalogue || !finder) return [];
-    const foreignKeys = finder.baseOf(relation).family.flatMap(({ oid }) => catalogue.referencing(oid));
-    return foreignKeys.flatMap((foreignKey) => {
+    const foreignKeys = gather(finder.baseOf(relation).family, ({ oid }) => catalogue.referencing(oid));
+    return gather(foreignKeys, (foreignKey) => {
       const child = foreignKey.on_delete === 'c' ? catalogue.relation(foreignKey.child) : undefined;
       if (!child) return [];
       if ([...above, table.name].includes(child.table.name) || ++count > mostCascades) {
@@ -55,14 +55,17 @@ export function cascadesOf(deleted: Rows, cause: ReadSet | undefined, schema: Sc
       }
       const range = { schemaname: child.schema, relname: child.name, inh: true };
       const { conjuncts, where } = referringTo(rows, foreignKey);
-      return schema.sourcesOf(range).flatMap((source) => {
+      return gather(schema.sourcesOf(range), (source) => {
         const selection = { range, others: [], source, conjuncts };
-        const children = {
+        const children: RowChange = {
           selection,
           confinement: confine(selection),
           from: () => `FROM ${relationText(range)}${where()}`,
+          action: 'delete',
+          isPicked: !cause,
+          cause,
         };
-        const claim = new ChangeClaim({ ...children, action: 'delete', isPicked: !cause, cause }, schema);
+        const claim = new ChangeClaim(children, schema);
         return [...claim.targets(), ...from(children, [...above, table.name])];
       });
     });

@@ -110,9 +110,9 @@ export class Catalogue {
     return found.map((relation) => {
       const only = range.inh ? '' : '\0only';
       const full = `${relation.schema}\0${relation.name}${only}`;
-      const source = this.#source(relation);
-      const isWhole = source.isWhole && found.length === 1 && only === '';
-      return { ...source, labels: found.length > 1 ? [relation.name + only, full] : [full], isWhole };
+      const { table, keys, renamed, isWhole } = this.#source(relation);
+      const labels: Source['labels'] = found.length > 1 ? [relation.name + only, full] : [full];
+      return { table, labels, keys, isWhole: isWhole && found.length === 1 && only === '', relation, renamed };
     });
   }
 

@@ -6,7 +6,7 @@ import type { ScriptText } from './clauses.js';
 import { changedBy, type Schema } from './schema.js';
 import { type Confinement, conditionText, confine, type Row, type Selection } from './selection.js';
 import { echoesOf, numberedPath, type Source, type SqlTarget, tracePath } from './tables.js';
-import { relationText } from './tree.js';
+import { gather, relationText } from './tree.js';
 import { everyColumn, missingKey, mostCells, ReadSetMaker } from './views.js';
 
 /** The rows that a write takes. */
@@ -128,7 +128,7 @@ export class ChangeClaim {
     const followed = following(this.schema, selection.source, action, this.#columns, () => this.readSet());
     if (!this.#rows) return [judged([table.name], this.readSet()), ...echoesOf(table, [table.name]), ...followed];
 
-    const own = this.#rows.flatMap((row) => [
+    const own = gather(this.#rows, (row) => [
       ...(this.#isByColumn ? this.#cells(row) : [judged(row.path, this.readSet(row))]),
       ...this.#ifNumbered(row),
       ...echoesOf(table, row.path),
@@ -147,7 +147,7 @@ export class ChangeClaim {
     const { column: guarded, leaves } = this.#guard ?? {};
     const guard =
       guarded === undefined ? undefined : [...cell(guarded), ...(leaves === undefined ? [] : [`was ${leaves}`])];
-    const targets = this.#needed.map((column) => judged(cell(column), { ...this.#readSets.of([column], row), guard }));
+    const targets = this.#needed.map((column) => judged(cell(column), this.#readSets.of([column], row, guard)));
     // A version has moved on if it has changed since it was read. A state has, if its last writer took it from this one.
     const readSet = guarded !== undefined && leaves === undefined ? this.#readSets.of([guarded], row) : undefined;
     if (guard) targets.push({ effect: 'insert', path: guard, readSet });

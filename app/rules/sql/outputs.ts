@@ -1,7 +1,7 @@
 // The columns of one relation that a select list shows as they are. An expression over one, such as its length, does not.
 import type { Node, RangeVar } from 'libpg-query';
 import { columnOf, type Reference } from './selection.js';
-import { as, nameParts } from './tree.js';
+import { as, gather, nameParts } from './tree.js';
 import { everyColumn } from './views.js';
 
 /** One of the things that a query selects from. Its columns are known only from a catalogue. */
@@ -50,10 +50,10 @@ export function columnsShown(
   isNested = false,
 ): string[] {
   const seen = new Map<string | undefined, Output>();
-  for (const output of (list ?? []).flatMap((target) => outputsOf(target, reference, items, isNested))) {
+  for (const output of gather(list ?? [], (target) => outputsOf(target, reference, items, isNested))) {
     if (output.name === undefined && output.shows === undefined) seen.clear();
     else if (output.name !== undefined && output.shows !== output.name) seen.delete(undefined);
     seen.set(output.name, output);
   }
-  return [...seen.values()].flatMap(({ shows }) => shows ?? []);
+  return [...seen.values()].map(({ shows }) => shows).filter((shows) => shows !== undefined);
 }

@@ -6,7 +6,7 @@ import { columnsShown, type FromItem } from './outputs.js';
 import type { Schema } from './schema.js';
 import { confine, everyRow, type Selection, selectorsOf } from './selection.js';
 import type { SqlTarget } from './tables.js';
-import { as, conjunctsOf, descendants, kindOf, nameParts } from './tree.js';
+import { as, conjunctsOf, descendants, gather, kindOf, nameParts } from './tree.js';
 import {
   anyTable,
   cellKey,
@@ -136,7 +136,7 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
     visited.add(select);
     const { fromClause = [], targetList, whereClause, distinctClause } = select;
     const scope = withExpressions(select, outer);
-    const outlet = { ...outerOutlet, limit: Math.min(outerOutlet.limit, limitOf(select)) };
+    const outlet = limitOf(select) < outerOutlet.limit ? { ...outerOutlet, limit: limitOf(select) } : outerOutlet;
     if (select.op === 'SETOP_UNION') {
       const mixed = { ...outlet, isMixed: true };
       return outlet.limit === Infinity && !outlet.columns
@@ -147,7 +147,7 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
     if (select.groupClause || select.havingClause || distinctClause?.some((item) => Object.keys(item).length > 0))
       return [];
 
-    const items = fromClause.flatMap(joined);
+    const items = gather(fromClause, joined);
     const mayDrop = mayDropRows(select);
     if (items.length > mostJoined) return [];
     const expressionOf = ({ schemaname, relname = '' }: RangeVar) => (schemaname ? undefined : scope.get(relname));
@@ -155,7 +155,7 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
       const range = as('RangeVar', item) ?? { alias: as('RangeSubselect', item)?.alias };
       return { range, columns: expressionOf(range) ? undefined : results.schema.columnsOf(range) };
     });
-    return items.flatMap((item, at) => {
+    return gather(items, (item, at) => {
       const { range } = from[at] as FromItem;
       const reference = { range, others: items.length === 1 ? [] : fromClause.filter((other) => other !== item) };
       const own = columnsShown(targetList, reference, from, outlet.columns !== undefined);
@@ -165,7 +165,7 @@ export function readsOf(query: SelectStmt, results: ResultSigns): SqlTarget[] {
       if (range.relname !== undefined && !expression) {
         const conjuncts = conjunctsOf(whereClause);
         return results.schema.onEach(range, (source) =>
-          shown({ ...reference, source, conjuncts }, columns, outlet, mayDrop, results),
+          shown({ range, others: reference.others, source, conjuncts }, columns, outlet, mayDrop, results),
         );
       }
       if (items.length > 1 || whereClause || mayDrop) return [];

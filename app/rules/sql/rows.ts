@@ -92,15 +92,23 @@ export class RowWrites {
     const conjuncts = conjunctsOf(whereClause);
     const assignments = assignmentsOf(targetList, conjuncts, { range, others });
     return this.#onEach(range, (source) => {
-      const rows = rowsOf({ range, others, source, conjuncts }, this.text, this.picked);
-      return new ChangeClaim({ ...rows, action: 'update', assignments }, this.schema).targets();
+      const { selection, confinement, isPicked, from } = rowsOf(
+        { range, others, source, conjuncts },
+        this.text,
+        this.picked,
+      );
+      return new ChangeClaim(
+        { selection, confinement, isPicked, from, action: 'update', assignments },
+        this.schema,
+      ).targets();
     });
   }
 
   delete({ relation: range = {}, whereClause, usingClause: others = [] }: DeleteStmt): SqlTarget[] {
     return this.#onEach(range, (source) => {
       const rows = rowsOf({ range, others, source, conjuncts: conjunctsOf(whereClause) }, this.text, this.picked);
-      const claim = new ChangeClaim({ ...rows, action: 'delete' }, this.schema);
+      const { selection, confinement, isPicked, from } = rows;
+      const claim = new ChangeClaim({ selection, confinement, isPicked, from, action: 'delete' }, this.schema);
       return [...claim.targets(), ...cascadesOf(rows, claim.readSet(), this.schema)];
     });
   }

@@ -7,7 +7,7 @@ import type { Catalogue } from './catalogue.js';
 import type { EffectFinder, Effects } from './effects.js';
 import { harmlessFunctions } from './functions.js';
 import { assumedSource, type Source, type SqlTarget, wholeTable } from './tables.js';
-import { as, kindOf, nameParts } from './tree.js';
+import { as, gather, kindOf, nameParts } from './tree.js';
 import { anywhere, vagueReadSet } from './views.js';
 
 /** Claims what the effects change. With `readSet`, what they overwrite needs that view. */
@@ -20,7 +20,16 @@ export function changedBy({ isOpaque, tables }: Effects, readSet: ReadSet | unde
 
 const unsafeSettings = ['standard_conforming_strings', 'backslash_quote', 'client_encoding'];
 
-const callers = new Set(['FuncCall', 'CallStmt', 'ColumnRef', 'A_Indirection', 'RangeVar', 'A_Expr', 'TypeCast']);
+/** The kinds of node for which a function may run. */
+export const callers = new Set([
+  'FuncCall',
+  'CallStmt',
+  'ColumnRef',
+  'A_Indirection',
+  'RangeVar',
+  'A_Expr',
+  'TypeCast',
+]);
 
 /** A call that has named this many rows and columns names only tables from then on. */
 const mostNamed = 4000;
@@ -58,7 +67,7 @@ export class Schema {
   /** Gives what `find` does for each relation that the name may mean. */
   onEach(range: RangeVar, find: (source: Source) => SqlTarget[]): SqlTarget[] {
     const sources = this.sourcesOf(range);
-    return sources.flatMap((given) => {
+    return gather(sources, (given) => {
       let source = given;
       if (this.hasDefined) source = { ...source, isRedefined: true };
       if (this.hasSetPath && sources.length > 1) source = { ...source, isInDoubt: true };
@@ -98,7 +107,7 @@ export class Schema {
   calledBy(node: Node): SqlTarget[] {
     if (!callers.has(kindOf(node))) return [];
     const effects = this.#effectsOf(node);
-    return effects === undefined ? [anywhere] : effects.flatMap((each) => changedBy(each, vagueReadSet));
+    return effects === undefined ? [anywhere] : gather(effects, (each) => changedBy(each, vagueReadSet));
   }
 
   #effectsOf(node: Node): readonly Effects[] | undefined {

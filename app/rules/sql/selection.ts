@@ -4,7 +4,7 @@ import { sha256 } from '../../protocol/digest.js';
 import type { Path } from '../syntax.js';
 import { itemsOf, type KeyValue, keyValue } from './keys.js';
 import { type Key, rowPath, type Source } from './tables.js';
-import { as, complete, identifier, nameParts } from './tree.js';
+import { as, complete, gather, identifier, nameParts } from './tree.js';
 
 /** Past this many, rows are not told apart. */
 export const mostRows = 500;
@@ -127,7 +127,7 @@ export function confine(selection: Selection): Confinement | undefined {
     );
     if (!values || values.reduce((count, { length }) => count * length, 1) > mostRows) continue;
     const tuples = values.reduce<KeyValue[][]>(
-      (heads, column) => heads.flatMap((head) => column.map((value) => [...head, value])),
+      (heads, column) => gather(heads, (head) => column.map((value) => [...head, value])),
       [[]],
     );
     const isExact = others.length === 0 && conjuncts.length === values.length && conjuncts.every(isPlain);

@@ -6,7 +6,7 @@ import { ScriptText } from './clauses.js';
 import { type ResultSigns, readsOf, returnedBy } from './reads.js';
 import { Schema } from './schema.js';
 import type { SqlTarget } from './tables.js';
-import { as, descendants } from './tree.js';
+import { as, descendants, gather } from './tree.js';
 import { anywhere } from './views.js';
 import { mayRun, writesOf } from './writes.js';
 
@@ -78,12 +78,12 @@ export class SqlReader {
   readonly read: Syntax = (script) => {
     const parsed = parse(script);
     if (typeof parsed === 'string') return [this.#unparsed(script, parsed === 'misspelt')];
-    const statements = parsed.flatMap(({ stmt }) => stmt ?? []);
+    const statements = parsed.map(({ stmt }) => stmt).filter((stmt) => stmt !== undefined);
     refuseOpenTransaction(statements);
     this.isRepeatable &&= !/nextval|setval|pg_\w{1,60}\s{0,9}\(/i.test(script);
     const text = new ScriptText(script);
     try {
-      return statements.flatMap((statement, at) => this.#read(statement, text, at === statements.length - 1));
+      return gather(statements, (statement, at) => this.#read(statement, text, at === statements.length - 1));
     } catch (error) {
       // Its expressions nest more deeply than the stack allows.
       if (error instanceof RangeError) return [this.#unparsed(script, false)];

@@ -15,10 +15,10 @@ export function kindOf(node: Node): string {
   return '';
 }
 
-/** `flatMap`, which is several times slower, for a walk over every node of every call. */
-export function gather<Item>(nodes: readonly Node[], find: (node: Node) => readonly Item[]): Item[] {
+/** `flatMap`, which is several times slower, for what every call runs. */
+export function gather<From, Item>(all: readonly From[], find: (each: From, at: number) => readonly Item[]): Item[] {
   const found: Item[] = [];
-  for (const node of nodes) for (const item of find(node)) found.push(item);
+  for (let at = 0; at < all.length; at++) for (const item of find(all[at] as From, at)) found.push(item);
   return found;
 }
 
@@ -31,7 +31,8 @@ export function nameParts(nodes: readonly Node[] | undefined): string[] {
 export function descendants(root: unknown): Node[] {
   const found = typeof root === 'object' && root !== null ? [root] : [];
   for (const node of found) {
-    for (const child of Object.values(node) as unknown[]) if (typeof child === 'object' && child) found.push(child);
+    const children = (Array.isArray(node) ? node : Object.values(node)) as unknown[];
+    for (const child of children) if (typeof child === 'object' && child) found.push(child);
   }
   return found as Node[];
 }

@@ -1,9 +1,9 @@
 // What a read shows and a write builds on: columns of the rows that a key or a condition selects.
-import type { ReadSet, ViewKey } from '../syntax.js';
+import type { Path, ReadSet, ViewKey } from '../syntax.js';
 import type { Rows } from './change.js';
 import { everyRow, type Row, type Selection, selectorsOf } from './selection.js';
 import type { Source, SqlTarget } from './tables.js';
-import { identifier } from './tree.js';
+import { gather, identifier } from './tree.js';
 
 export const everyColumn = '';
 
@@ -69,23 +69,23 @@ export class ReadSetMaker {
   ) {}
 
   /** Of these columns, in one of its rows or in all. */
-  of(columns: readonly string[], row?: Row): ReadSet {
+  of(columns: readonly string[], row?: Row, guard?: Path): ReadSet {
     const { selection } = this.rows;
     const { source } = selection;
     const labels = source.isInDoubt ? source.labels.slice(-1) : source.labels;
     const unseen = (this.#unseen ??= [...goneKeys(selection), deniedKey(selection, this.#listed())]);
     const byCondition = (this.#selectors ??= this.#byCondition());
-    const parts = (row ? [row] : (this.rows.confinement?.rows ?? [undefined])).flatMap((each) =>
+    const parts = gather(row ? [row] : (this.rows.confinement?.rows ?? [undefined]), (each) =>
       columns.map((column): ViewKey[] => [
         each?.path ?? [source.table.name],
         ...unseen,
-        ...(each ? [each.selector, ...byCondition] : byCondition).flatMap((selector) =>
-          labels.flatMap((label) => [cellKey(label, selector, column), cellKey(label, selector, everyColumn)]),
+        ...gather(each ? [each.selector, ...byCondition] : byCondition, (selector) =>
+          gather(labels, (label) => [cellKey(label, selector, column), cellKey(label, selector, everyColumn)]),
         ),
       ]),
     );
     const otherwise = (this.otherwise?.parts.length ?? 0) > mostCauses ? undefined : this.otherwise?.parts;
-    return { parts, script: this.#script, otherwise };
+    return { parts, script: this.#script, otherwise, guard };
   }
 
   #byCondition(): string[] {

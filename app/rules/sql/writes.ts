@@ -3,7 +3,7 @@ import type { AlterTableStmt, DropStmt, IntoClause, Node, RangeVar } from 'libpg
 import { pickedFrom } from './assignments.js';
 import type { ScriptText } from './clauses.js';
 import { RowWrites } from './rows.js';
-import { changedBy, type Schema } from './schema.js';
+import { callers, changedBy, type Schema } from './schema.js';
 import { type SqlTarget, wholeTable } from './tables.js';
 import { as, descendants, gather, kindOf, nameParts } from './tree.js';
 import { anywhere, vagueReadSet } from './views.js';
@@ -37,7 +37,7 @@ const database: SqlTarget = { effect: 'use', path: [] };
 export interface Writes {
   readonly targets: readonly SqlTarget[];
   /** Set if it may change the catalogue, to the later statements whose claims could then be wrong. */
-  readonly defines?: 'none' | 'writes' | 'all';
+  readonly defines?: 'none' | 'writes' | 'all' | undefined;
   /** A plain table that it makes. */
   readonly creates?: RangeVar | undefined;
 }
@@ -182,6 +182,9 @@ class StatementWrites {
 
 const unrepeatable = ['CommonTableExpr', 'CurrentOfExpr', 'ParamRef'];
 
+/** The kinds of node that say anything of what a statement writes. Most nodes are of none. */
+const telling = new Set([...callers, ...unrepeatable, ...kinds('Select Insert Update Delete Merge'), 'rel']);
+
 /** Whether the statement's conditions would mean the same in a query of their own, and that query would only read. */
 function isRepeatable(nodes: readonly Node[], called: readonly SqlTarget[]): boolean {
   return called.length === 0 && !nodes.some((node) => unrepeatable.includes(kindOf(node)));
@@ -194,25 +197,23 @@ export function writesOf(statement: Node, text: ScriptText, schema: Schema): Wri
     return { targets: schema.noteSetting(name) ? [] : [anywhere] };
   }
   // What stands in a definition runs later, when that is used.
-  const nodes = definitions.has(kind) ? [] : descendants(statement);
+  const nodes = definitions.has(kind) ? [] : descendants(statement).filter((node) => telling.has(kindOf(node)));
   const called = gather(nodes, (node) => schema.calledBy(node));
   const writes = new StatementWrites(
     schema,
     new RowWrites(schema, isRepeatable(nodes, called) ? text : undefined, pickedFrom(nodes)),
   );
-  const own = writes.own(statement);
-  const ambient = [
-    ...(schema.finder?.ofUses('cast') ?? []),
-    ...((own.defines && schema.finder?.ofUses('definition')) || []),
-  ];
+  const { targets, defines, creates } = writes.own(statement);
+  const ambient = schema.finder?.ofUses('cast').concat(defines ? schema.finder.ofUses('definition') : []) ?? [];
+  const nested = gather(nodes, (node) => writes.nested(node));
   return {
-    ...own,
-    targets: [
-      ...own.targets,
-      ...gather(nodes, (node) => writes.nested(node)),
-      ...called,
-      ...ambient.flatMap((each) => changedBy(each, undefined)),
-    ],
+    targets: targets.concat(
+      nested,
+      called,
+      gather(ambient, (each) => changedBy(each, undefined)),
+    ),
+    defines,
+    creates,
   };
 }
 
