@@ -45,3 +45,11 @@ export const systemClock: Clock = {
   },
   newId,
 };
+
+/** What `work` gives, or `undefined` once `ms` have passed on this clock. The work goes on. */
+export function within<Value>(clock: Clock, ms: number, work: Value | Promise<Value>): Promise<Value | undefined> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(ms, () => resolve(undefined));
+    Promise.resolve(work).then(resolve, reject).finally(cancel);
+  });
+}

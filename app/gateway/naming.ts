@@ -1,4 +1,4 @@
-import type { Clock } from '../base/clock.js';
+import { type Clock, within } from '../base/clock.js';
 import type { Semaphores } from '../base/semaphores.js';
 import type { Ledger } from '../ledger/ledger.js';
 import { claimLimits } from '../ledger/resource.js';
@@ -46,12 +46,12 @@ export class Naming {
   /** For a call that has its grant. Gives nothing if the disk takes longer than `ms`. */
   planAgain(ms: number): Promise<Plan | undefined> {
     const plan = this.#inTurn('granted', () => this.#plan());
-    return this.#within(ms, plan);
+    return within(this.options.clock, ms, plan);
   }
 
   /** Whether a read's links have stood still since change `sent`. If that takes too long to learn, they have not. */
   async linksStayed(plan: Plan, sent: number): Promise<boolean> {
-    return (await this.#within(linkCheckMs, this.#linksStayed(plan, sent))) ?? false;
+    return (await within(this.options.clock, linkCheckMs, this.#linksStayed(plan, sent))) ?? false;
   }
 
   /** The disk shows a move that is under way, and the ledger one that was undone. */
@@ -74,12 +74,5 @@ export class Naming {
     const { rules, scope } = this.upstream;
     const { name } = this.call.agent;
     return rules.hasPaths ? this.turns.run(`${queue} ${name.length} ${name}${scope}`, async () => task()) : task();
-  }
-
-  #within<Value>(ms: number, value: Value | Promise<Value>): Promise<Value | undefined> {
-    return new Promise((resolve, reject) => {
-      const cancel = this.options.clock.after(ms, () => resolve(undefined));
-      Promise.resolve(value).then(resolve, reject).finally(cancel);
-    });
   }
 }

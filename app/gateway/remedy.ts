@@ -1,5 +1,5 @@
 // The exact calls that a refused agent can make to get the views that its write needs.
-import type { Clock } from '../base/clock.js';
+import { type Clock, within } from '../base/clock.js';
 import type { Denial } from '../ledger/commands.js';
 import type { ResourceName } from '../ledger/resource.js';
 import type { Seen } from '../ledger/views.js';
@@ -84,11 +84,6 @@ export function readingCalls(
   { reason, hold, resource, outside, also = [] }: Denial,
 ): Promise<string[] | undefined> | undefined {
   if (reason === 'unavailable' || hold === 'once' || hold === 'turn' || hold === 'reserved') return undefined;
-  return new Promise((resolve) => {
-    const cancel = remedy.clock.after(limitMs, () => resolve(undefined));
-    void find(remedy, [...new Set([resource, ...also, ...(reason === 'stale' && !outside ? unchecked(remedy) : [])])])
-      .catch(() => undefined)
-      .then(resolve)
-      .then(cancel);
-  });
+  const names = new Set([resource, ...also, ...(reason === 'stale' && !outside ? unchecked(remedy) : [])]);
+  return within(remedy.clock, limitMs, find(remedy, [...names])).catch(() => undefined);
 }

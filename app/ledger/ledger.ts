@@ -19,7 +19,7 @@ import type {
 } from './commands.js';
 import { StoreUnavailable } from './commands.js';
 import { type Known, Moves } from './moves.js';
-import { type Needs, type PartViews, viewsOfParts } from './parts.js';
+import { guardsThatCount, type Needs, type PartViews, viewsOfParts } from './parts.js';
 import type { ResourceName, Want } from './resource.js';
 import type {
   HoldPage,
@@ -168,11 +168,7 @@ export class Ledger {
       const was = check !== 'none' && exact.length === 1 && this.moves.former(mark, who, scope, exact[0] ?? name, name);
       if (was) (former ??= [])[at] = was;
     }
-    // A version that was read before the value that it guards, or never, says nothing of that value.
-    const isSeen = (at: number): boolean => parts?.[at]?.views.every(Boolean) ?? false;
-    const counts = (guard: number, at: number): boolean =>
-      !parts?.[guard] || !isSeen(at) || (isSeen(guard) && (observed[guard] ?? 0) >= (observed[at] ?? 0));
-    guards = guards?.map((guard, at) => (guard !== undefined && counts(guard, at) ? guard : undefined));
+    guards &&= guardsThatCount(guards, parts ?? []);
     return { seen, observed, former, asAgentAfter, parts, guards };
   }
 

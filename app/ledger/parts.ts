@@ -49,3 +49,15 @@ export function viewsOfParts(
   );
   return { who, isAsAgent, views, number: numbers.reduce((one, other) => Math.min(one, other), Infinity) };
 }
+
+/** A version that was read before the value that it guards, or never, says nothing of that value. Both lists go by want. */
+export function guardsThatCount(
+  guards: readonly (number | undefined)[],
+  parts: readonly (PartViews | undefined)[],
+): (number | undefined)[] {
+  return guards.map((guard, at) => {
+    const [version, value] = [parts[guard ?? -1], parts[at]];
+    if (!version || !value?.views.every(Boolean)) return guard;
+    return version.views.every(Boolean) && version.number >= value.number ? guard : undefined;
+  });
+}

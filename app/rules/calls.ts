@@ -19,12 +19,12 @@ function demanded(test: Rule['when'][number]['test']): Json | undefined {
   return test instanceof Regex ? /^\^([\w-]+)\$$/.exec(test.source)?.[1] : (test ?? undefined);
 }
 
-function isTakenBy({ inputSchema }: Tool, argument: string): boolean {
+export function takesArgument({ inputSchema }: Tool, argument: string): boolean {
   return member(member(inputSchema, 'properties'), argument) !== undefined;
 }
 
 function argumentsOf(rule: Rule, values: Values, tool: Tool): JsonObject {
-  const isTaken = ({ head }: ArgumentPath): boolean => isTakenBy(tool, head);
+  const isTaken = ({ head }: ArgumentPath): boolean => takesArgument(tool, head);
   let args: JsonObject = {};
   for (const { path, test } of rule.when) {
     const value = demanded(test);
@@ -67,7 +67,7 @@ export class ResourceCalls {
     for (const tool of tools) {
       const { each } = this.rules.file.observe.find((rule) => rule.each?.syntax && namesTool(rule, tool.name)) ?? {};
       const takes = (name: string): boolean =>
-        tool.name === like.tool ? name in like.arguments : isTakenBy(tool, name);
+        tool.name === like.tool ? name in like.arguments : takesArgument(tool, name);
       const args = each?.arg
         .find(({ head }) => takes(head))
         ?.with(Object.fromEntries(others.filter(([name]) => takes(name))), script);

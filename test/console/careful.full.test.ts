@@ -1,20 +1,11 @@
 // What a careful page does when the gateway stalls, a finger slips, or Back is pressed.
-import type { Browser, Page } from 'playwright-core';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { type Site, startSite } from '../api/site.js';
+import type { Page } from 'playwright-core';
+import { expect, onTestFinished, test } from 'vitest';
 import { hashOf, shop, startGateway } from '../support/gateway.js';
-import { scratchFolder } from '../support/paths.js';
-import { launchBrowser } from './browser.js';
 import { openConsole, press, shows, visit } from './operator.js';
+import { siteAndBrowser } from './shared.js';
 
-const folder = scratchFolder();
-let site: Site;
-let browser: Browser;
-beforeAll(async () => void ([site, browser] = await Promise.all([startSite(folder.path), launchBrowser()])));
-afterAll(async () => {
-  await Promise.all([site.stop('SIGKILL'), browser.close()]);
-  folder.remove();
-});
+const { site, browser } = await siteAndBrowser();
 
 const open = (place: string, options = {}) => openConsole(browser, `${site.url}/#/${place}`, options);
 const rows = (page: Page) => page.locator('.entries tbody tr').allInnerTexts();

@@ -1,21 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Browser, Locator, Page } from 'playwright-core';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { hostile, hostileShown, type Site, startSite } from '../api/site.js';
-import { scratchFolder } from '../support/paths.js';
+import type { Locator, Page } from 'playwright-core';
+import { expect, onTestFinished, test } from 'vitest';
+import { hostile, hostileShown } from '../api/site.js';
 import { adminToken, tokenOf } from '../support/serve.js';
-import { launchBrowser, signedIn } from './browser.js';
+import { signedIn } from './browser.js';
 import { act, openConsole, shows, visit } from './operator.js';
+import { siteAndBrowser } from './shared.js';
 
-const folder = scratchFolder();
-let site: Site;
-let browser: Browser;
-beforeAll(async () => void ([site, browser] = await Promise.all([startSite(folder.path), launchBrowser()])));
-afterAll(async () => {
-  await Promise.all([site.stop('SIGKILL'), browser.close()]);
-  folder.remove();
-});
+const { site, browser } = await siteAndBrowser();
 
 async function download(page: Page, button: string) {
   const [file] = await Promise.all([page.waitForEvent('download'), page.getByRole('button', { name: button }).click()]);

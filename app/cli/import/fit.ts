@@ -2,15 +2,11 @@
 import { judge, statefulTool } from '../../gateway/cautions.js';
 import { storeNamedBy } from '../../gateway/split-scopes.js';
 import type { Tool } from '../../protocol/call.js';
-import { member } from '../../protocol/json.js';
 import { suggest } from '../../rules/authoring/suggest.js';
+import { takesArgument } from '../../rules/calls.js';
 import { loadRules } from '../../rules/load.js';
 import type { Rulebook } from '../../rules/rulebook.js';
 import type { UpstreamSettings } from '../../upstream/settings.js';
-
-export function takes({ inputSchema }: Tool, argument: string): boolean {
-  return member(member(inputSchema, 'properties'), argument) !== undefined;
-}
 
 /** A server has to have each of these tools, with the argument if one is named. The rules' own globs would fit too many. */
 const marks: Readonly<Record<string, readonly (readonly [tool: RegExp, argument?: string])[]>> = {
@@ -42,8 +38,8 @@ const marks: Readonly<Record<string, readonly (readonly [tool: RegExp, argument?
 /** The name of the bundled rules that are for this server, if their arguments are its tools' too. */
 export async function bundledRulesFor(tools: readonly Tool[], baseDir: string): Promise<string | undefined> {
   const has = ([name, argument]: readonly [RegExp, string?]): boolean =>
-    tools.some((tool) => name.test(tool.name) && (argument === undefined || takes(tool, argument)));
-  const plainSql = tools.some((tool) => /^(query|execute)$/.test(tool.name) && takes(tool, 'sql'));
+    tools.some((tool) => name.test(tool.name) && (argument === undefined || takesArgument(tool, argument)));
+  const plainSql = tools.some((tool) => /^(query|execute)$/.test(tool.name) && takesArgument(tool, 'sql'));
   const marked = Object.keys(marks).filter((name) => marks[name]?.every(has));
   for (const name of plainSql ? [...marked, 'postgres-generic'] : marked) {
     const rules = await loadRules(name, { baseDir });

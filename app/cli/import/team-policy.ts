@@ -7,9 +7,9 @@ import type { Action, Policy } from '../../policy/policy.js';
 import type { Tool } from '../../protocol/call.js';
 import { member } from '../../protocol/json.js';
 import { runsCommands } from '../../rules/authoring/suggest.js';
+import { takesArgument } from '../../rules/calls.js';
 import { namesTool } from '../../rules/matching.js';
 import type { RulesFile } from '../../rules/schema.js';
-import { takes } from './fit.js';
 
 export interface ToolsToJudge {
   readonly upstream: string;
@@ -52,7 +52,7 @@ function sqlArguments({ consume }: RulesFile, tool: Tool): string[] {
     rule.each?.syntax === 'sql' && namesTool(rule, tool.name) ? rule.each.arg : [],
   );
   return [...new Set([...named.map(({ head }) => head), ...guessedSqlArguments(tool)])].filter((name) =>
-    takes(tool, name),
+    takesArgument(tool, name),
   );
 }
 

@@ -3,7 +3,7 @@ import { parseSync, type RangeVar } from 'libpg-query';
 import type { SqlSettings } from '../schema.js';
 import type { CatalogueRows, ForeignKeyRow, RelationRow, RoutineRow, UseRow } from './catalogue-rows.js';
 import type { KeyType } from './keys.js';
-import { declaredKeys, type Key, type Source, type SqlTable } from './tables.js';
+import { declaredKeys, type Key, type Source, type SqlTable, tableName } from './tables.js';
 import { as, complete, nameParts } from './tree.js';
 
 export interface Relation extends Omit<RelationRow, 'columns'> {
@@ -199,8 +199,7 @@ export class Catalogue {
       const [root = row, anotherRoot] = [...members].filter(({ oid }) => parentsOf(oid).length === 0);
       // A key is unique across partitions, but not across children that inherit.
       const isUnique = members.size === 1 || root.kind === 'p';
-      const name = root.schema === 'public' ? root.name : `${root.schema}.${root.name}`;
-      const table = { name: name.toLowerCase(), keys: anotherRoot ? [] : keysFor(root, isUnique) };
+      const table = { name: tableName(root.schema, root.name), keys: anotherRoot ? [] : keysFor(root, isUnique) };
       const family: Relation[] = [];
       for (const member of new Set([root, ...members])) {
         const columns = member.columns ?? [];

@@ -6,7 +6,7 @@ import type { SqlAction } from './bodies.js';
 import type { Catalogue } from './catalogue.js';
 import type { EffectFinder, Effects } from './effects.js';
 import { harmlessFunctions } from './functions.js';
-import { assumedSource, type Source, type SqlTarget, wholeTable } from './tables.js';
+import { assumedSource, type Source, type SqlTarget, tableName, wholeTable } from './tables.js';
 import { as, gather, kindOf, nameParts } from './tree.js';
 import { anywhere, vagueReadSet } from './views.js';
 
@@ -95,7 +95,7 @@ export class Schema {
     const assumed = assumedSource(range, this.settings.keys);
     if (!this.catalogue) return [assumed];
     const { schemaname = 'public' } = range;
-    const name = schemaname === 'public' ? assumed.table.name : `${schemaname.toLowerCase()}.${assumed.table.name}`;
+    const name = tableName(schemaname, assumed.table.name);
     return [{ table: { name, keys: [] }, labels: [`${schemaname}\0${range.relname}`], keys: [], isWhole: false }];
   }
 

@@ -47,6 +47,9 @@ export interface Source {
   readonly renamed?: ReadonlyMap<string, string> | undefined;
 }
 
+export const tableName = (schema: string, name: string): string =>
+  (schema === 'public' ? name : `${schema}.${name}`).toLowerCase();
+
 const beside = ({ name }: SqlTable, { columns }: Key): string =>
   `${name} by ${columns.map((column) => column.name).join(',')}`;
 
