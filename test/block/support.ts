@@ -1,6 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { openDevice } from '../../app/verifier/device.js';
@@ -54,11 +55,22 @@ export async function addonAround(root: string) {
   return { RINGLOCK_ADDON: join(out, 'ringlock.node') };
 }
 
-/** hdl/ as release b8c2e5d had it: `git archive b8c2e5d hdl/registers.yaml hdl/rtl hdl/sim`. */
-export async function releasedHdl() {
+async function unpackReleased(name: string) {
   const folder = scratch();
-  expect((await run('tar', ['-xzf', inRepo('test/block/released/hdl.tar.gz'), '-C', folder])).status).toBe(0);
-  return join(folder, 'hdl');
+  expect((await run('tar', ['-xzf', inRepo(`test/block/released/${name}.tar.gz`), '-C', folder])).status).toBe(0);
+  return folder;
+}
+
+/** hdl/ as release b8c2e5d had it: `git archive b8c2e5d hdl/registers.yaml hdl/rtl hdl/sim`. */
+export const releasedHdl = async () => join(await unpackReleased('hdl'), 'hdl');
+
+/** That release's addon, from `git archive b8c2e5d native scripts/build-native`, built around the present RTL. */
+export async function releasedAddon() {
+  const folder = await unpackReleased('driver');
+  for (const name of ['hdl', 'node_modules']) symlinkSync(inRepo(name), join(folder, name));
+  const built = await run(join(folder, 'scripts/build-native'), []);
+  expect(built.status, built.output).toBe(0);
+  return createRequire(import.meta.url)(join(folder, 'native/build/ringlock.node'));
 }
 
 export function device(settings: object) {
@@ -89,6 +101,8 @@ export function blankRegisters() {
 export async function standIn(file = blankRegisters()) {
   const child = spawn(inRepo('native/build/ringlock-stand-in'), [file], { stdio: ['ignore', 'pipe', 'inherit'] });
   onTestFinished(() => void child.kill('SIGKILL'));
+  // Fails at once if the program was not built.
+  await once(child, 'spawn');
   await once(child.stdout, 'data');
   return { file, child };
 }
