@@ -6,7 +6,7 @@ import { calibrateBlock, inspectBlock } from '../../app/verifier/inspect.js';
 import { checkSpeeds } from '../../app/verifier/selftest.js';
 import { verifierSettings } from '../../app/verifier/settings.js';
 import { scratch } from '../support/scratch.js';
-import { leftOut, race, times, verifier } from './support.js';
+import { device, leftOut, race, times, verifier } from './support.js';
 
 describe.each(['sim', 'rtl'])('%s', (kind) => {
   const settings = verifierSettings.parse({ kind, seed: 7, fault_injection: true });
@@ -33,6 +33,19 @@ describe.each(['sim', 'rtl'])('%s', (kind) => {
     );
     rmSync(faults);
     expect(leftOut(opened.arbitrate(race(2)).measurement.sieve)).toEqual([]);
+  });
+
+  // Verdicts show ALARMS, but it is HEALTH that says which rings the block counts and mixes in.
+  test('the proportion alarm alone takes any ring out of those that pass', () => {
+    const { driver } = device({ kind, seed: 7 });
+    const biased = 5;
+    for (let ring = 0; ring < 8; ring++) {
+      driver.inject(times(8, 0).with(ring, biased));
+      expect(driver.status()).toMatchObject({
+        alarms: { frequency: 0, repetition: 0, proportion: 1 << ring, locked: 0 },
+        passing: 0xff ^ (1 << ring),
+      });
+    }
   });
 
   test('orders rounds with four rings, fails with three, and recovers', () => {
