@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { envWithNode } from '../packaging/nodes.js';
 import { exec, timeout } from '../packaging/tools.js';
-import { inRepo } from '../support/paths.js';
+import { inRepo, scratchFolder } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
 import { files, writeConfig } from '../support/serve.js';
 import { runCounter, sourcesOf } from './agents.js';
@@ -13,7 +13,7 @@ import { runCounter, sourcesOf } from './agents.js';
 /** No step that the manual gives may warn about engines. */
 async function run(env, cwd: string, program: string, ...args: string[]) {
   const { stdout, stderr } = await exec(program, args, { cwd, env });
-  expect(stderr).not.toContain('EBADENGINE');
+  if (stderr.includes('EBADENGINE')) throw new Error(stderr);
   return stdout;
 }
 
@@ -38,21 +38,54 @@ async function expectWorkingInstall(env, source: string) {
   expect(await run(env, home, ringlock, 'doctor')).toMatch(/ok +block +sim answers/);
 }
 
-describe.each(['20.12'])('on Node %s', (version) => {
-  test('the tarball is small, holds both addons, and runs once installed', { timeout }, async () => {
-    const folder = scratch();
-    const env = await envWithNode(version, folder);
-    const tarball = (await run(env, folder, inRepo('scripts/pack'))).trim();
+const oldest = JSON.parse(readFileSync(inRepo('package.json'), 'utf8')).engines.node.replace('>=', '');
+const versions = [oldest, '22', '24'];
+const shared = scratchFolder();
+afterAll(shared.remove);
+
+describe('the tarball', () => {
+  let tarball: string;
+  beforeAll(async () => {
+    tarball = (await run(await envWithNode(oldest), shared.path, inRepo('scripts/pack'))).trim();
+  }, timeout);
+
+  test('is small, and holds both addons', async () => {
     expect(statSync(tarball).size).toBeLessThan(1e6);
-    expect((await run(env, folder, 'tar', '-tzf', tarball)).split('\n')).toEqual(
+    expect((await exec('tar', ['-tzf', tarball])).stdout.split('\n')).toEqual(
       expect.arrayContaining(['x64', 'arm64'].map((arch) => `package/prebuilds/linux-${arch}/ringlock.node`)),
     );
-    await expectWorkingInstall(env, tarball);
   });
 
-  test('the last commit runs once installed from a git URL', { timeout }, async () => {
-    const env = await envWithNode(version, scratch());
-    const commit = (await run(env, inRepo(''), 'git', 'rev-parse', 'HEAD')).trim();
-    await expectWorkingInstall(env, `git+file://${resolve(inRepo(''))}#${commit}`);
+  test.each(versions)('runs once installed on Node %s', { timeout }, async (version) => {
+    await expectWorkingInstall(await envWithNode(version), tarball);
+  });
+});
+
+test(`the last commit runs once installed from a git URL on Node ${oldest}`, { timeout }, async () => {
+  const env = await envWithNode(oldest);
+  const commit = (await run(env, inRepo(''), 'git', 'rev-parse', 'HEAD')).trim();
+  await expectWorkingInstall(env, `git+file://${resolve(inRepo(''))}#${commit}`);
+});
+
+// One copy serves every Node, so that the addon is compiled once, and set-up has to notice the change of Node.
+describe('scripts/demo, in a new checkout', () => {
+  const checkout = join(shared.path, 'checkout');
+  const toolchain = join(shared.path, 'no-verilator.cmake');
+  const settings = {
+    // A new user has no Verilator, and the RTL takes a minute to compile.
+    CMAKE_TOOLCHAIN_FILE: toolchain,
+    // The suite's own set-up has fetched the same packages.
+    npm_config_prefer_offline: 'true',
+    npm_config_audit: 'false',
+  };
+  beforeAll(async () => {
+    writeFileSync(toolchain, 'set(CMAKE_DISABLE_FIND_PACKAGE_verilator ON)\n');
+    await exec(inRepo('packaging/copy-source'), [checkout]);
+  });
+
+  test.each(versions)('sets itself up and loses no update on Node %s', { timeout }, async (version) => {
+    const env = { ...(await envWithNode(version)), ...settings };
+    const printed = await run(env, checkout, join(checkout, 'scripts/demo'));
+    expect(printed).toMatch(/Through Ringlock: 200 of 200\n[^]*A refusal is now:\s+DENIED/);
   });
 });

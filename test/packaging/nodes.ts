@@ -5,10 +5,20 @@ import { inRepo } from '../support/paths.js';
 import { cached, exec, userEnv } from './tools.js';
 
 /** The environment of a user who has conda-forge's build of this Node, with the npm that comes with it. */
-export async function envWithNode(version: string, folder: string) {
+export async function envWithNode(version: string) {
+  const folder = await cached(`conda-node-${version}`, (cwd) => {
+    const channel = ['--override-channels', '--channel', 'conda-forge'];
+    return exec('micromamba', [
+      'create',
+      '--quiet',
+      '--yes',
+      '--prefix',
+      `${cwd}/node`,
+      ...channel,
+      `nodejs=${version}`,
+    ]);
+  });
   const prefix = join(folder, 'node');
-  const channel = ['--override-channels', '--channel', 'conda-forge'];
-  await exec('micromamba', ['create', '--quiet', '--yes', '--prefix', prefix, ...channel, `nodejs=${version}`]);
   // SQLite may have to compile, which is much quicker unoptimised.
   const quick = { CFLAGS: '-O0', CXXFLAGS: '-O0' };
   const env = { ...userEnv, ...quick, PATH: `${prefix}/bin:${userEnv.PATH}`, npm_config_nodedir: prefix };
@@ -30,7 +40,8 @@ async function unpack(spec: string, folder: string) {
 
 /**
  * The options of scripts/deb for a stand-in of nodejs.org, since tests reach only package registries. It has npm's
- * repack of the pinned release, laid out as the release is. Nobody vouches for a repack: never ship what this builds.
+ * repack of the pinned release, laid out as the release is; conda-forge's build needs libraries that no Debian has.
+ * Nobody vouches for a repack: never ship what this builds.
  */
 export async function standInMirror() {
   const mirror = await cached(`node-mirror-${pinnedNode}-${npmVersion}`, async (folder) => {
