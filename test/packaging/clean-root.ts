@@ -14,6 +14,8 @@ const firstId = 1_900_000_000;
 const packages = { amd64: 'systemd,systemd-sysv,dbus,bubblewrap,xilinx-bootgen', arm64: 'systemd,bubblewrap' };
 const inRoot = ['bash', '--norc', '-c', readFileSync(inRepo('test/packaging/in-root'), 'utf8'), 'in-root'];
 const path = 'PATH=/usr/sbin:/usr/bin:/sbin:/bin';
+/** The Kria's processor, which also lacks the features that are slow to emulate. */
+export const emulatedCpu = 'QEMU_CPU=cortex-a53';
 
 /** Unpacked and not installed, since Debian's package would register itself with the machine's kernel. */
 const qemu = () =>
@@ -65,7 +67,7 @@ export async function cleanRoot(arch: 'amd64' | 'arm64', onFinished: (undo: () =
   const users = await start(['unshare', '--user', 'sh', '-c', 'echo ready; exec cat'], cwd);
   onFinished(users.stop);
   for (const map of ['uid_map', 'gid_map']) await writeFile(`/proc/${users.pid}/${map}`, `0 ${firstId} 65536`);
-  const enter = ['--user', `--target=${users.pid}`, 'env', '-i', path, 'unshare', '--mount'];
+  const enter = ['--user', `--target=${users.pid}`, 'env', '-i', path, emulatedCpu, 'unshare', '--mount'];
 
   const image = await cached(`root-${arch}-${packages[arch]}`, async (folder) => {
     await exec('nsenter', [...enter, ...inRoot, 'bootstrap', arch, packages[arch]], { cwd });
@@ -101,7 +103,17 @@ export async function cleanRoot(arch: 'amd64' | 'arm64', onFinished: (undo: () =
 
   /** Runs a command line as root, and gives all that it printed. */
   async function sh(line: string) {
-    const shell = ['env', '-i', path, 'HOME=/root', 'bash', '--norc', '-ec', `exec 2>&1 </dev/null; ${line}`];
+    const shell = [
+      'env',
+      '-i',
+      path,
+      emulatedCpu,
+      'HOME=/root',
+      'bash',
+      '--norc',
+      '-ec',
+      `exec 2>&1 </dev/null; ${line}`,
+    ];
     const { stdout } = await exec('nsenter', ['--all', `--target=${pid}`, ...shell]).catch((error) => {
       throw new Error(`${line}\nexited with ${error.code}:\n${error.stdout}${error.stderr}`);
     });

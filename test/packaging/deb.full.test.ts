@@ -8,7 +8,7 @@ import { runCounter, sourcesOf } from '../appliance/agents.js';
 import { inRepo, officialServer, scratchFolder } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
 import { agentsNamed, connect } from '../support/serve.js';
-import { cleanRoot } from './clean-root.js';
+import { cleanRoot, emulatedCpu } from './clean-root.js';
 import { standInMirror } from './nodes.js';
 import { exec, timeout, userEnv } from './tools.js';
 
@@ -52,7 +52,8 @@ async function filesServer() {
 async function rootWith(arch: 'amd64' | 'arm64') {
   const root = await cleanRoot(arch, onTestFinished);
   onTestFinished(async ({ task }) => {
-    if (task.result.state === 'fail') console.error(await root.sh('journalctl -u ringlock -n 40'));
+    const log = arch === 'amd64' ? 'journalctl -u ringlock -n 40' : 'tail -n 40 /var/log/ringlock || true';
+    if (task.result.state === 'fail') console.error(await root.sh(log));
   });
   copyFileSync(debs[arch], root.file('/opt/ringlock.deb'));
   expect(await root.sh('command -v node npm cc make || echo none')).toBe('none\n');
@@ -62,6 +63,8 @@ async function rootWith(arch: 'amd64' | 'arm64') {
     ...root,
     printed,
     read: (file: string) => readFileSync(root.file(file), 'utf8'),
+
+    settings: () => root.sh(`cd ${data}; find config state/admin-token -type f | sort | xargs sha256sum`),
 
     configure(path: string[], value: unknown) {
       const document = parseDocument(readFileSync(root.file(config), 'utf8'));
@@ -131,7 +134,7 @@ describe.each(['amd64', 'arm64'])('the %s package', (arch) => {
 
 test('amd64, under systemd: install, serve, upgrade, remove, install again and purge', { timeout }, async () => {
   const root = await rootWith('amd64');
-  const { sh } = root;
+  const { sh, settings } = root;
   const admin = root.read(`${data}/state/admin-token`).trim();
   expect(root.printed).toMatch(/Ringlock is running\.[^]*admin-token[^]*import[^]*agent add[^]*ringlock-add-block/);
   expect(root.printed).not.toContain(admin);
@@ -152,7 +155,6 @@ test('amd64, under systemd: install, serve, upgrade, remove, install again and p
   expect(await root.pay(buyer, 'one')).toBe('spent');
 
   root.configure(['verifier', 'kind'], 'sim');
-  const settings = () => sh(`cd ${data}; find config state/admin-token -type f | sort | xargs sha256sum`);
   const [before, pid] = [await settings(), await sh('systemctl show -P MainPID ringlock')];
   await laterVersion(debs.amd64, root.file('/opt/later.deb'));
   expect(await sh('apt-get install -y /opt/later.deb')).toMatch(/Ringlock is running\.(?![^]*Admin token)/);
@@ -170,7 +172,9 @@ test('amd64, under systemd: install, serve, upgrade, remove, install again and p
   await sh('ringlock doctor');
   expect(await sh('journalctl; cat /var/log/apt/term.log')).not.toMatch(new RegExp(`${admin}|${buyer}`));
 
+  await sh('ringlock backup --config ringlock.yaml /var/tmp/ringlock; mv /var/tmp/ringlock /root/saved');
   expect(await sh('apt-get purge -y ringlock')).toContain(`Your own files in ${data} are kept`);
+  expect(await sh('ls /root/saved')).toContain('.db');
   const left = await sh('find /etc /usr /var/lib -iname "*ringlock*"; ls /var/lib/ringlock /var/lib/ringlock/work');
   expect(left.split(/\s+/).filter(Boolean)).toEqual([
     data,
@@ -183,21 +187,77 @@ test('amd64, under systemd: install, serve, upgrade, remove, install again and p
   ]);
 });
 
+/** Starts the gateway as its unit would, where systemd cannot run. Gives the function that stops it. */
+async function startByHand({ sh, read }: Awaited<ReturnType<typeof rootWith>>) {
+  const setting = (key: string) =>
+    new RegExp(`^${key}=(.*)`, 'm').exec(read('/usr/lib/systemd/system/ringlock.service'))[1];
+  const asUser = `setpriv --reuid ${setting('User')} --regid ${setting('Group')} --clear-groups --no-new-privs`;
+  await sh(': >/var/log/ringlock');
+  const ended = sh(`echo $$ >/run/gateway; exec ${asUser} ${setting('ExecStart')} &>/var/log/ringlock`);
+  // Emulated, an upstream may take longer than the gateway waits for it.
+  const ready = [/"files".*upstream is up/, /"shop".*upstream is up/, /"msg":"listening/];
+  const missing = () => ready.filter((line) => !line.test(read('/var/log/ringlock')));
+  await Promise.race([ended, expect.poll(missing, { timeout: 600_000, interval: 500 }).toEqual([])]);
+  return () => Promise.all([sh('kill $(cat /run/gateway)'), ended]);
+}
+
+test('arm64, on an emulated Cortex-A53: install, serve, upgrade, remove and install again', { timeout }, async () => {
+  const root = await rootWith('arm64');
+  const { sh, settings } = root;
+  expect(await sh('dpkg --print-architecture; /usr/lib/ringlock/node/bin/node -p process.arch')).toBe('arm64\narm64\n');
+  expect(root.printed).toContain('Ringlock is installed, and not running');
+  expect(await sh('systemctl is-enabled ringlock')).toBe('enabled\n');
+
+  // qemu-user cannot make the sandbox's namespaces. The emulated board runs that script on arm64.
+  root.configure(['launcher'], ['env', emulatedCpu, `HOME=${data}/home`]);
+  const buyer = await root.setUp();
+  let stop = await startByHand(root);
+  await root.count('first');
+  expect([await root.pay(buyer, 'one'), await root.pay(buyer, 'one')]).toEqual(['allow', 'spent']);
+  await stop();
+
+  root.configure(['verifier', 'kind'], 'sim');
+  const before = await settings();
+  await laterVersion(debs.arm64, root.file('/opt/later.deb'));
+  await sh('apt-get install -y /opt/later.deb');
+  expect(await sh('dpkg-query -W ringlock')).toMatch(/-0test1\n/);
+  stop = await startByHand(root);
+  expect([await root.pay(buyer, 'one'), await root.pay(buyer, 'two')]).toEqual(['spent', 'allow']);
+  expect(sourcesOf(await root.count('second'))).toEqual(new Set(['sim']));
+  await stop();
+
+  await sh('apt-get remove -y ringlock');
+  expect(existsSync(root.file('/usr/lib/ringlock'))).toBe(false);
+  expect(await settings()).toBe(before);
+  await sh('apt-get install -y /opt/later.deb');
+  stop = await startByHand(root);
+  expect([await root.pay(buyer, 'one'), await root.pay(buyer, 'two')]).toEqual(['spent', 'spent']);
+  await stop();
+});
+
 test("an upgrade respects the administrator's choices, and survives a broken configuration", { timeout }, async () => {
   const { sh, read } = await rootWith('amd64');
+  const shared = `${data}/work ${data}/servers`;
   await sh(`echo 'nonsense: [' >${config}`);
   expect(await sh('dpkg -i /opt/ringlock.deb')).toContain('Ringlock is installed, and not running');
   expect(read(config)).toBe('nonsense: [\n');
 
-  await sh(`rm ${config}; systemctl disable --now ringlock`);
-  expect(await sh('dpkg -i /opt/ringlock.deb')).toContain('not running');
+  await sh(`rm ${config}; systemctl disable --now ringlock; chgrp staff ${shared}; chmod 2775 ${shared}`);
+  // As an earlier npm install would leave it.
+  await sh('ln -s /bin/false /usr/local/bin/ringlock');
+  const printed = await sh('PATH=/usr/local/bin:$PATH dpkg -i /opt/ringlock.deb');
+  expect(printed).toMatch(/\/usr\/local\/bin\/ringlock hides this package's command[^]*not running/);
+  expect(await sh(`systemd-tmpfiles --create ringlock.conf; stat -c '%G %a' ${shared}`)).toBe('staff 2775\n'.repeat(2));
   expect(await sh('systemctl is-enabled ringlock || true')).toBe('disabled\n');
   await sh('systemctl start ringlock');
 
   // Anyone else gets the plain command, in their own folder.
   await sh('useradd --create-home ada; cd ~ada; runuser -u ada ringlock init; test -f ringlock.yaml');
   await expect(sh(`runuser -u ada cat ${data}/state/admin-token`)).rejects.toThrow('Permission denied');
-  await sh(`dpkg --purge ringlock; test ! -e ${data}`);
+
+  // A ledger on a disk of its own.
+  await sh(`systemctl stop ringlock; mount --bind ${data}/state ${data}/state; dpkg --purge ringlock`);
+  expect(await sh(`find ${data}`)).toBe(`${data}\n${data}/state\n`);
 });
 
 test("the block's firmware, and Ubuntu 24.04's profile, are put in place and taken away", { timeout }, async () => {
@@ -218,12 +278,23 @@ test("the block's firmware, and Ubuntu 24.04's profile, are put in place and tak
   const add = 'cd /opt; ringlock-add-block "my design.bit"';
   await expect(sh(add)).rejects.toThrow('not a Kria');
   await sh('mkdir /etc/dfx-mgrd');
-  await expect(sh('ringlock-add-block /etc/passwd')).rejects.toThrow('/etc/passwd: bootgen cannot convert it');
+  await sh('cd /opt; sed s/xck26/xczu1/ "my design.bit" >other.bit; echo xck26 >text.bit');
+  await expect(sh('ringlock-add-block /opt/other.bit')).rejects.toThrow('not a .bit file for the K26');
+  await expect(sh('ringlock-add-block /opt/text.bit')).rejects.toThrow('text.bit: bootgen cannot convert it');
   expect(existsSync(file('/usr/lib/firmware/xilinx'))).toBe(false);
-  expect(await sh(add)).toContain('kind: hardware');
+  const steps = await sh(add);
+  expect(steps).toContain('kind: hardware');
   expect(readFileSync(file('/usr/lib/firmware/ringlock.bin'), 'hex')).toContain('665599aa0000002000000020');
   expect(await sh('ls /usr/lib/firmware/xilinx/ringlock')).toBe('ringlock.bin\nringlock.dtbo\nshell.json\n');
   expect(await sh('systemctl daemon-reload; systemctl show -P After ringlock')).toContain('dev-ringlock.device');
+
+  const choice = '/etc/dfx-mgrd/default_firmware';
+  const choose = (printed: string) => sh(/2\. (.*)/.exec(printed)[1].replace('sudo ', ''));
+  await choose(steps);
+  expect(await sh(`cat ${choice}`)).toBe('ringlock\n');
+  await sh(`rm ${choice}; echo amd >/opt/amd; update-alternatives --install ${choice} default_firmware /opt/amd 10`);
+  await choose(await sh(add));
+  expect(await sh(`cat ${choice} /opt/amd`)).toBe('ringlock\namd\n');
 
   await sh('rm -r /etc/systemd/system/ringlock.service.d; systemctl daemon-reload');
   await sh('install -D /dev/null /etc/apparmor.d/abi/4.0; dpkg -i /opt/ringlock.deb');
@@ -231,4 +302,5 @@ test("the block's firmware, and Ubuntu 24.04's profile, are put in place and tak
   expect(await sh('stat -c "%U:%G %a" /usr/libexec/ringlock/sandbox')).toBe('root:ringlock 750\n');
   await sh(`${add}; dpkg --purge ringlock`);
   expect(await sh('find /etc -name "*ringlock*"; grep ringlock /var/lib/dpkg/statoverride || true')).toBe('');
+  expect(existsSync(file(data))).toBe(false);
 });
