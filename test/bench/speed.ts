@@ -1,7 +1,9 @@
 // The gateway's cost beside a bare relay and two gateways that check nothing, and then under hard conditions.
 // Arguments name the parts to run. With --chart it redraws docs/speed.svg. TURNS sets the turns of each entrant.
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { inRepo, scratchFolder } from '../support/paths.js';
@@ -9,8 +11,16 @@ import { connectAgents, drive, work } from './gateway/agents.js';
 import { chart } from './gateway/chart.js';
 import { seedLargeLedger } from './gateway/large-ledger.js';
 import { compare, type Entrant, peakMebibytes, withEntrants } from './gateway/measure.js';
+import { besideGreedy, besideWaiters, queues } from './gateway/queues.js';
 import { startUpTimes } from './gateway/start-up.js';
-import { fixture, startBareRelay, startMcpProxy, startRinglock, startSupergateway } from './gateway/subjects.js';
+import {
+  fixture,
+  startBareRelay,
+  startDurableRelay,
+  startMcpProxy,
+  startRinglock,
+  startSupergateway,
+} from './gateway/subjects.js';
 
 const { values, positionals } = parseArgs({ options: { chart: { type: 'boolean' } }, allowPositionals: true });
 
@@ -20,9 +30,10 @@ function printMemory(title: string, entrants: Entrant[]) {
 }
 
 const peers = () =>
-  withEntrants([startBareRelay, startRinglock, startMcpProxy, startSupergateway], async (entrants) => {
+  withEntrants([startDurableRelay, startBareRelay, startRinglock, startMcpProxy, startSupergateway], async (all) => {
+    const entrants = all.slice(1);
     const read = await compare('A read', entrants, work.read);
-    const write = await compare('A write, which only Ringlock arbitrates, syncs and certifies', entrants, work.write);
+    const write = await compare('A write, which only Ringlock arbitrates and certifies', all, work.write);
     printMemory('Peak memory, after reads and writes', entrants);
     const large = await compare('A 1 MB result', entrants, work.large);
     printMemory('Peak memory, after 1 MB results too', entrants);
@@ -31,6 +42,25 @@ const peers = () =>
     writeFileSync(file, chart(panels));
     console.log(`The chart is in ${file}`);
   });
+
+/** The same without the slow peers, for a quick look at a change. */
+const floors = () =>
+  withEntrants([startBareRelay, startDurableRelay, startRinglock], async ([bare, durable, ringlock]) => {
+    await compare('A read', [bare, ringlock], work.read);
+    await compare('A write', [durable, ringlock], work.write);
+    printMemory('Peak memory', [bare, durable, ringlock]);
+  });
+
+async function tracing() {
+  const collector = createServer((request, response) => request.resume().on('end', () => response.end()));
+  await once(collector.listen(0, '127.0.0.1'), 'listening');
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}` };
+  await withEntrants([startRinglock, () => startRinglock({ name: 'tracing every call', env })], async (entrants) => {
+    await compare('A read, with tracing', entrants, work.read);
+    await compare('A write, with tracing', entrants, work.write);
+    printMemory('Peak memory', entrants);
+  }).finally(() => collector.close());
+}
 
 function ledger() {
   const large = () => startRinglock({ name: '1,000,000 known, 100,000 held', prepare: seedLargeLedger });
@@ -85,8 +115,21 @@ async function slowDisk() {
   }).finally(folder.remove);
 }
 
-const parts = { peers, ledger, policy, crowd, hot, 'slow-disk': slowDisk, 'start-up': startUpTimes };
-for (const name of positionals.length > 0 ? positionals : Object.keys(parts)) {
+const usual = {
+  peers,
+  ledger,
+  waiters: besideWaiters,
+  queues,
+  greedy: besideGreedy,
+  policy,
+  tracing,
+  crowd,
+  hot,
+  'slow-disk': slowDisk,
+  'start-up': startUpTimes,
+};
+const parts = { ...usual, floors };
+for (const name of positionals.length > 0 ? positionals : Object.keys(usual)) {
   if (!(name in parts)) throw new Error(`The parts are: ${Object.keys(parts).join(', ')}`);
   await parts[name]();
 }

@@ -1,5 +1,5 @@
 // Agents that call as fast as they are answered, each on its own connection and MCP session.
-import { Client } from 'undici';
+import { Pool } from 'undici';
 import { tokenOf } from '../../support/serve.js';
 import { agentName } from './subjects.js';
 
@@ -12,11 +12,13 @@ export const work = {
   read: (agent) => ({ name: 'get_item', arguments: { id: itemOf(agent) } }),
   write: (agent) => ({ name: 'set_item', arguments: { id: itemOf(agent), value: 'a new value' } }),
   large: () => ({ name: 'get_report', arguments: {} }),
+  stay: () => ({ name: 'reserve_item', arguments: { id: 'the only one', value: 'stay' } }),
+  letGo: () => ({ name: 'let_go', arguments: {} }),
   hot: () => ({ name: 'reserve_item', arguments: { id: 'the only one' } }),
 } satisfies Record<string, Work>;
 
 export class Agent {
-  readonly #client: Client;
+  readonly #client: Pool;
   readonly #path: string;
   readonly #headers: Record<string, string>;
   #ids = 0;
@@ -26,7 +28,7 @@ export class Agent {
     readonly index: number,
   ) {
     const { origin, pathname } = new URL(url);
-    this.#client = new Client(origin);
+    this.#client = new Pool(origin, { bodyTimeout: 0 });
     this.#path = pathname;
     this.#headers = {
       authorization: `Bearer ${tokenOf(agentName(index))}`,

@@ -21,13 +21,13 @@ const turns = Number(process.env.TURNS ?? 5);
 const turnMs = 2000;
 const warmUpMs = 4000;
 /** What a gateway puts off, such as logging reads and sealing the log, is counted too. */
-const aftermathMs = 1200;
+export const aftermathMs = 1200;
 const microsecondsPerTick = 10_000;
 
 const procNumber = (pid: number, file: string, key: string) =>
   Number(RegExp(`^${key}:\\s*(\\d+)`, 'm').exec(readFileSync(`/proc/${pid}/${file}`, 'utf8'))?.[1]);
 
-function cpuMicroseconds(pid: number) {
+export function cpuMicroseconds(pid: number) {
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];
   return (Number(fields[11]) + Number(fields[12])) * microsecondsPerTick;
 }

@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inRepo, scratchFolder } from '../../support/paths.js';
 import { freePort } from '../../support/postgres.js';
@@ -12,6 +13,8 @@ export interface Subject {
   readonly url: string;
   readonly pid: number;
   stop(): Promise<unknown>;
+  /** Only Ringlock has an admin API. */
+  api?(path: string): Promise<any>;
 }
 
 export const fixture = (file: string) => inRepo(`test/bench/gateway/${file}`);
@@ -39,6 +42,13 @@ const peer = (script: string) => inRepo(`test/node_modules/${script}`);
 
 export const startBareRelay = () =>
   startPeer('bare relay', (port) => [fixture('bare-relay.mjs'), port, ...serverCommand]);
+
+export async function startDurableRelay(): Promise<Subject> {
+  const folder = scratchFolder();
+  const args = [join(folder.path, 'records'), ...serverCommand];
+  const relay = await startPeer('durable relay', (port) => [fixture('durable-relay.mjs'), port, ...args]);
+  return { ...relay, stop: () => relay.stop().finally(folder.remove) };
+}
 
 export function startMcpProxy() {
   const flags = ['--host', '127.0.0.1', '--server', 'stream', '--no-eventStore', '--', ...serverCommand];
@@ -85,5 +95,5 @@ export async function startRinglock(variant: Variant = {}): Promise<Subject> {
   await prepare?.(folder.path);
   const gateway = await serve(file, { env });
   const stop = () => gateway.stop().finally(folder.remove);
-  return { name, url: `${gateway.url}/mcp/items`, pid: gateway.child.pid as number, stop };
+  return { name, url: `${gateway.url}/mcp/items`, pid: gateway.child.pid as number, stop, api: gateway.api };
 }

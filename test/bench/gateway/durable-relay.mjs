@@ -1,0 +1,51 @@
+// The floor for a write: the bare relay, which also hashes a record before and after each call into an append-only
+// file, and waits for its sync. Records that arrive during one sync share the next.
+import { spawn } from 'node:child_process';
+import { hash } from 'node:crypto';
+import { open } from 'node:fs/promises';
+import { createInterface } from 'node:readline';
+import Fastify from 'fastify';
+
+const [port, path, command, ...args] = process.argv.slice(2);
+const upstream = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'] });
+const waiting = new Map();
+let ids = 0;
+
+createInterface({ input: upstream.stdout }).on('line', (line) => {
+  const response = JSON.parse(line);
+  waiting.get(response.id)(response);
+  waiting.delete(response.id);
+});
+
+const file = await open(path, 'a');
+let chain = '';
+let group;
+let lastSync = Promise.resolve();
+
+function record(fields) {
+  const text = JSON.stringify({ time: Date.now(), ...fields });
+  chain = hash('sha256', chain + text);
+  if (!group) {
+    group = { lines: '' };
+    lastSync = lastSync.then(async () => {
+      const { lines } = group;
+      group = undefined;
+      await file.write(lines);
+      await file.datasync();
+    });
+  }
+  group.lines += `${chain} ${text}\n`;
+  return lastSync;
+}
+
+const app = Fastify();
+app.post('/mcp', async ({ body }, reply) => {
+  if (body.id === undefined) return reply.code(202).send();
+  const id = ++ids;
+  await record({ id, params: body.params });
+  upstream.stdin.write(`${JSON.stringify({ ...body, id })}\n`);
+  const response = await new Promise((resolve) => waiting.set(id, resolve));
+  await record({ id, failed: 'error' in response });
+  return { ...response, id: body.id };
+});
+await app.listen({ host: '127.0.0.1', port: Number(port) });
