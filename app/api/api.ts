@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { FastifyPluginAsync } from 'fastify';
-import { z } from 'zod';
+import * as z from 'zod';
 import { bearerToken } from '../downstream/http.js';
 import type { Attention } from './attention.js';
 import { auditRoutes } from './audit-routes.js';

@@ -3,8 +3,8 @@ import { type Finding, fault, ok, warning } from '../appliance/doctor/finding.js
 import { messageOf } from '../base/error.js';
 import type { Config } from '../config/schema.js';
 import { createPolicyState } from '../policy/guard.js';
+import { storeFile } from '../store/location.js';
 import { glanceAtPostgres } from '../store/postgres/glance.js';
-import { storeFile } from '../store/settings.js';
 import { glanceAtSqlite } from '../store/sqlite/glance.js';
 import { isAlarm, lineOf, storedConcerns } from './concerns.js';
 import { readFaults } from './fault-file.js';

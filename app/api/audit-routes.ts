@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { AuditReader, Cursor } from '../audit/audit.js';
 import { consistencyProof, inclusionProof } from '../audit/documents.js';
 import { exportLogs } from '../audit/export.js';

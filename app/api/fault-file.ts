@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { attention, type Concern } from './schemas.js';
 
 const contents = z.object({ format: z.literal(1), time: z.number(), faults: attention.shape.entries });

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Operate } from '../ledger/commands.js';
 import { reservedPerAgent } from '../ledger/core/reservations.js';
 import { changedSince, seenOf } from '../ledger/core/seen.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { version } from '../base/package.js';
 import { type ApiRoute, roleFor } from './route.js';
 

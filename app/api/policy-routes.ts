@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { fingerprint } from '../inventory/definition.js';
 import type { Drift } from '../inventory/pins.js';
 import { changedSince } from '../ledger/core/seen.js';

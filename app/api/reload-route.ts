@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ApiError, type ApiRoute, route } from './route.js';
 
 const reloaded = z.object({

@@ -1,5 +1,5 @@
 // The shapes of the admin API. Requests are checked against them, and the OpenAPI document is made from them.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Cursor } from '../audit/audit.js';
 import { type Entry, kinds } from '../audit/entry.js';
 import type { Filter } from '../audit/search.js';

@@ -1,5 +1,5 @@
 import type { FastifyPluginAsync } from 'fastify';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { OperatorSignIn } from '../signin/operator-sign-in.js';
 import { ApiError, route, serveRoutes } from './route.js';
 import { signedIn, signInOffer, signInStart } from './schemas.js';

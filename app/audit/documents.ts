@@ -1,5 +1,5 @@
 // What leaves the gateway to be checked elsewhere. docs/certificates.md describes each.
-import { z } from 'zod';
+import * as z from 'zod';
 import { isObject, type JsonObject } from '../protocol/json.js';
 import { hashPattern } from './checkpoint.js';
 import type { Entry } from './entry.js';

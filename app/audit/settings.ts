@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { pattern } from '../base/pattern.js';
 import { canonical, isArray, isObject, type Json, type JsonObject } from '../protocol/json.js';
 

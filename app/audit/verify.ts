@@ -1,5 +1,5 @@
 import { createReadStream, existsSync } from 'node:fs';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { readText } from '../base/document.js';
 import { messageOf, UserError } from '../base/error.js';
 import { canonical, isObject, type JsonObject } from '../protocol/json.js';

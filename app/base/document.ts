@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { type Node, type ParseError, parseTree, printParseErrorCode, stripComments, visit } from 'jsonc-parser';
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit as visitYaml } from 'yaml';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { messageOf, UserError } from './error.js';
 
 /** A file's text, without its byte-order mark unless `keepBom`. */

@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { z } from 'zod';
+import * as z from 'zod';
 
 export type Secrets = Readonly<Record<string, string>>;
 

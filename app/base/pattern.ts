@@ -1,5 +1,5 @@
 import { RE2JS } from 're2js';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from './error.js';
 
 /** A regular expression in a user's file. It runs in linear time, so it has no lookaround or back-references. */

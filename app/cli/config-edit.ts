@@ -1,7 +1,7 @@
 import { closeSync, openSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Document, isMap, isScalar, parseDocument } from 'yaml';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import { parseChecked, readText, withoutJsonComments } from '../base/document.js';
 import { rewriteFile } from '../base/durable.js';
 import { messageOf, UserError } from '../base/error.js';

@@ -1,9 +1,9 @@
 // What `ringlock approvals` and `ringlock drift` share.
 import { existsSync } from 'node:fs';
 import { type Command, Option } from 'commander';
-import { storeFile } from '../store/settings.js';
+import { storeFile } from '../store/location.js';
 import { type AdminClient, type ClientOptions, withClient } from './admin-client.js';
-import { dataDirOf } from './local.js';
+import { dataDirOf } from './local-files.js';
 import { type StoreOptions, usingApi, withStore } from './offline.js';
 
 export interface InboxOptions extends ClientOptions, StoreOptions {

@@ -1,6 +1,3 @@
-import { existsSync, realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
 import { createLog } from '../base/log.js';
 import { type Config, configSchema } from '../config/schema.js';
 import { serveStdio } from '../downstream/stdio.js';
@@ -10,20 +7,6 @@ import type { Policy } from '../policy/policy.js';
 import { digestOf } from '../protocol/digest.js';
 import { settingsFor } from '../upstream/settings.js';
 import { stopSignal } from './signals.js';
-
-/** Where Pranaxis keeps its state, and so where local gateways find each other. */
-export const defaultStateFile = join(homedir(), '.pranaxis_mcp_versions.json');
-
-/** MCP clients start a gateway without a shell, and a `~` left as it is would give each working folder its own ledger. */
-export function withHome(path: string): string {
-  return path.startsWith('~/') ? join(homedir(), path.slice(1)) : path;
-}
-
-/** The data folder that goes with a state file. Every spelling of the file gives the same one. */
-export function dataDirOf(stateFile = defaultStateFile): string {
-  const file = resolve(withHome(stateFile));
-  return `${existsSync(file) ? realpathSync(file) : file}.ringlock`;
-}
 
 export interface LocalOptions extends Pick<GatewayOptions, 'events' | 'beforeForward'> {
   readonly agent: string;

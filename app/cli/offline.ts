@@ -3,7 +3,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { auditRoutes } from '../api/audit-routes.js';
 import { ledgerRoutes } from '../api/ledger-routes.js';
 import { policyRoutes } from '../api/policy-routes.js';

@@ -1,8 +1,8 @@
 import { dirname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseChecked, readChecked, readText } from '../base/document.js';
 import { unexpandedIn, withSecrets } from '../base/expanded.js';
-import { storeFile } from '../store/settings.js';
+import { storeFile } from '../store/location.js';
 import { type Config, configSchema } from './schema.js';
 import { readSecrets, secretsKey, secretsPath } from './secrets.js';
 

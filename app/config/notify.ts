@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { expanded } from '../base/expanded.js';
 import { authoritySetting, upstreamShape } from '../upstream/settings.js';
 

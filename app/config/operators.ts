@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { roles } from '../signin/operators.js';
 import { agentName, tokenHash } from './tokens.js';
 

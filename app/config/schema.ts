@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { auditSettings } from '../audit/settings.js';
 import { secretsIn, withHome } from '../base/expanded.js';
 import { listenShape, nameLength } from '../downstream/settings.js';

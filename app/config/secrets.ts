@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseChecked, pastingHint, readText } from '../base/document.js';
 import { messageOf, UserError } from '../base/error.js';
 import { type Secrets, withHome } from '../base/expanded.js';

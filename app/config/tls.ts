@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 const hostOrAddress = z.union([z.ipv4(), z.ipv6(), z.hostname()], 'must be a host name or an IP address');
 

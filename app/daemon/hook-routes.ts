@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { resolve } from 'node:path';
 import type { FastifyPluginAsync, FastifyReply, FastifyRequest } from 'fastify';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf, UserError } from '../base/error.js';
 import { atMost } from '../base/time.js';
 import { bearerToken, bodyReader } from '../downstream/http.js';

@@ -1,5 +1,5 @@
 // The tools that the gateway gives agents, to reserve resources and to see who is working on what.
-import { z } from 'zod';
+import * as z from 'zod';
 import type { AuditReader } from '../audit/audit.js';
 import { resourcesOf } from '../audit/search.js';
 import { shortened } from '../base/text.js';
@@ -102,30 +102,32 @@ async function everChanged<Item extends { readonly scope?: string | undefined; r
 }
 
 export class AgentTools {
-  readonly all: readonly OwnTool[] = [
-    this.#tool(
-      'ringlock_reserve',
-      'Other agents work here too. Before a change that takes several writes, such as a rename across files, reserve ' +
-        'what you will change, so that nobody else writes there meanwhile. You get all of them or none. Read them ' +
-        'after reserving, and call ringlock_release when you are done. A single write needs no reservation.',
-      reserveArguments,
-      (call, args, approval) => this.#reserve(call, args, approval),
-    ),
-    this.#tool(
-      'ringlock_release',
-      'Gives back what you reserved with ringlock_reserve: these resources, or with no argument all of them.',
-      releaseArguments,
-      (call, args) => this.#release(call, args),
-    ),
-    this.#tool(
-      'ringlock_status',
-      'Shows what other agents have reserved or lately changed, and which of the things that you read have changed since.',
-      z.object({}),
-      (call) => this.#status(call),
-    ),
-  ];
-
   constructor(private readonly options: AgentToolsOptions) {}
+
+  get all(): readonly OwnTool[] {
+    return [
+      this.#tool(
+        'ringlock_reserve',
+        'Other agents work here too. Before a change that takes several writes, such as a rename across files, reserve ' +
+          'what you will change, so that nobody else writes there meanwhile. You get all of them or none. Read them ' +
+          'after reserving, and call ringlock_release when you are done. A single write needs no reservation.',
+        reserveArguments,
+        (call, args, approval) => this.#reserve(call, args, approval),
+      ),
+      this.#tool(
+        'ringlock_release',
+        'Gives back what you reserved with ringlock_reserve: these resources, or with no argument all of them.',
+        releaseArguments,
+        (call, args) => this.#release(call, args),
+      ),
+      this.#tool(
+        'ringlock_status',
+        'Shows what other agents have reserved or lately changed, and which of the things that you read have changed since.',
+        z.object({}),
+        (call) => this.#status(call),
+      ),
+    ];
+  }
 
   #tool<Shape extends z.ZodObject>(
     name: string,

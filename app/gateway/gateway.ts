@@ -10,7 +10,7 @@ import { createPolicyState, Guard, type PolicyState } from '../policy/guard.js';
 import { SiteRateLimiter } from '../policy/rates.js';
 import type { Tool } from '../protocol/call.js';
 import type { Rulebook } from '../rules/rulebook.js';
-import { storeFile } from '../store/settings.js';
+import { storeFile } from '../store/location.js';
 import { startTracing } from '../tracing/start.js';
 import type { Tracer } from '../tracing/tracer.js';
 import { Upstreams } from '../upstream/upstreams.js';

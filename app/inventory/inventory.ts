@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseChecked, readText } from '../base/document.js';
 import { replaceFile } from '../base/durable.js';
 import { messageOf, UserError } from '../base/error.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { maxSeconds } from '../base/time.js';
 import type { LedgerConfig } from './core/scope.js';
 

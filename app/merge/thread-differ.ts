@@ -1,4 +1,5 @@
 import { Worker } from 'node:worker_threads';
+import { packaged } from '../base/package.js';
 import type { Differ } from './differ.js';
 import type { DifferJob } from './thread.js';
 
@@ -74,7 +75,7 @@ class ThreadDiffer implements Differ {
   #start() {
     let worker: Worker;
     try {
-      worker = new Worker(new URL('thread.js', import.meta.url), {
+      worker = new Worker(packaged('dist/merge/thread.js'), {
         resourceLimits: { maxYoungGenerationSizeMb: 8, maxOldGenerationSizeMb: 256 },
       });
     } catch {

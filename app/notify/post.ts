@@ -3,7 +3,7 @@ import { createHmac } from 'node:crypto';
 import { version } from '../base/package.js';
 import { type ReceiverSettings, signingKey } from '../config/notify.js';
 import { readBody } from '../upstream/body.js';
-import { type Carrier, poolFor, type Response } from '../upstream/pool.js';
+import type { Carrier, Response } from '../upstream/pool.js';
 import { basicOf } from '../upstream/proxy.js';
 import { settingsFor } from '../upstream/settings.js';
 import { bodyFor } from './formats.js';
@@ -62,6 +62,8 @@ export async function post(
   const url = new URL(settings.url);
   let pool: Carrier | undefined;
   try {
+    // The HTTP client takes 18 MiB, which a gateway with nobody to notify need not spend.
+    const { poolFor } = await import('../upstream/pool.js');
     pool = poolFor(url, settingsFor({ url: settings.url, proxy: settings.proxy, ca: settings.ca }));
     const body = bodyFor(settings, notice, consoleUrl);
     const response = await pool.request({

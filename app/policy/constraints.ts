@@ -1,5 +1,5 @@
 import type { RE2JS } from 're2js';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CheckBudget, pattern } from '../base/pattern.js';
 import { ArgumentPath } from '../protocol/argument-path.js';
 import { sha256 } from '../protocol/digest.js';

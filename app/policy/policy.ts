@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseChecked, readText } from '../base/document.js';
 import { packaged } from '../base/package.js';
 import { defaultCheckSteps, Glob, glob } from '../base/pattern.js';

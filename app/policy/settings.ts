@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { UpstreamSettings } from '../upstream/settings.js';
 
 /** The keys of an upstream that concern least privilege. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../base/error.js';
 import { glob } from '../base/pattern.js';
 import { ArgumentPath } from '../protocol/argument-path.js';

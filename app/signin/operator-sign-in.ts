@@ -2,7 +2,7 @@
 // and the provider's ID token is the session, so any gateway of a site can take any step, even while the store is down.
 import { createHash, randomBytes } from 'node:crypto';
 import { decodeJwt, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from 'jose';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../base/error.js';
 import { shortened } from '../base/text.js';
 import { agentOf } from './claims.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { expanded } from '../base/expanded.js';
 
 /** Keys and tokens cross this connection, so it is plain only where it does not leave the machine. */

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import type { Clock } from '../base/clock.js';
 import { UserError } from '../base/error.js';
+import { isPostgres, siteFile } from './location.js';
 import type { PostgresOptions } from './postgres/open.js';
-import { isPostgres, siteFile } from './settings.js';
 import type { Store } from './store.js';
 
 /** Opens a SQLite file or a `postgres://` URL, and loads only the driver that it needs. */

@@ -1,20 +1,6 @@
-import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { expanded, variable } from '../base/expanded.js';
-
-/** The SQLite store of a data folder. */
-export function storeFile(dataDir: string): string {
-  return join(dataDir, 'ledger.db');
-}
-
-/** Names the database that a data folder uses, so that an emptied one, or another, is not taken for a first start. */
-export function siteFile(dataDir: string): string {
-  return join(dataDir, 'site');
-}
-
-export function isPostgres(location: string): boolean {
-  return /^postgres(ql)?:\/\//i.test(location);
-}
+import { isPostgres } from './location.js';
 
 /** A variable that stands for the password may hold any character, so it is escaped for the URL. */
 function withPassword(url: string): string {

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { readText } from '../base/document.js';
 import { messageOf, UserError } from '../base/error.js';
 import { expanded, expandedArgument, withHome } from '../base/expanded.js';

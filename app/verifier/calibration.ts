@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readChecked } from '../base/document.js';
 import { replaceFile } from '../base/durable.js';
 import { messageOf, UserError } from '../base/error.js';

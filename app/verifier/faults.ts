@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseChecked, readText } from '../base/document.js';
 import type { Device } from './device.js';
 import { block } from './registers.generated.js';

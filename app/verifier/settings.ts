@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { block } from './registers.generated.js';
 
 export const verifierSettings = z

@@ -1,14 +1,14 @@
-import { Worker } from 'node:worker_threads';
 import { createBirpc } from 'birpc';
 import type { AuditReader } from '../audit/audit.js';
 import { systemClock } from '../base/clock.js';
 import { UserError } from '../base/error.js';
 import type { LedgerConfig } from '../ledger/core/scope.js';
 import { Ledger } from '../ledger/ledger.js';
+import { isPostgres } from '../store/location.js';
 import type { Records } from '../store/records.js';
-import { isPostgres } from '../store/settings.js';
 import type { CallCounts } from '../store/store.js';
 import { unpack } from './reports.js';
+import { takeThread } from './spawn.js';
 import type { MainFunctions, StorageSettings, ThreadFunctions } from './thread.js';
 
 /** What lives on the storage thread, as the main thread uses it. */
@@ -30,11 +30,7 @@ export interface StorageOptions extends StorageSettings {
 
 /** Starts the thread that owns the store, the verifier and the audit log, so that no read waits for a disk. */
 export async function openStorage({ log, shared, ...settings }: StorageOptions): Promise<Storage> {
-  // An error on that thread is left to end the process: its grants then become unknown, which is the safe state.
-  const worker = new Worker(new URL('thread.js', import.meta.url), {
-    // A round's garbage is small and short-lived, and the default would take 48 MiB.
-    resourceLimits: { maxYoungGenerationSizeMb: 6 },
-  });
+  const worker = takeThread();
   const thread = createBirpc<ThreadFunctions, MainFunctions>(
     { report: (report) => ledger.receive(unpack(report)), log: (level, message) => log[level](message) },
     {
@@ -52,12 +48,15 @@ export async function openStorage({ log, shared, ...settings }: StorageOptions):
   });
 
   // Redaction happens on this thread, and its compiled patterns cannot be sent to another.
-  const fault = await thread.open({ ...settings, audit: { ...settings.audit, redact: { keys: [], patterns: [] } } });
+  const [fault, sqlite] = await Promise.all([
+    thread.open({ ...settings, audit: { ...settings.audit, redact: { keys: [], patterns: [] } } }),
+    shared ? import('../store/sqlite/database.js') : undefined,
+  ]);
   if (fault !== undefined) {
     await worker.terminate();
     throw new UserError(fault);
   }
-  const peek = shared ? (await import('../store/sqlite/database.js')).openPeek(settings.store) : undefined;
+  const peek = sqlite?.openPeek(settings.store);
 
   const { getRecord, listRecords, swapRecord, now, elapsed } = thread;
   const { auditStatus, search, count, follow, certificate, consistency, exportHeaders, exportPage } = thread;

@@ -12,8 +12,8 @@ import { Rounds } from '../ledger/rounds.js';
 import { openStore } from '../store/open.js';
 import type { StoreSettings } from '../store/settings.js';
 import type { Store } from '../store/store.js';
-import { openVerifier } from '../verifier/open.js';
 import type { VerifierSettings } from '../verifier/settings.js';
+import { softwareVerifier } from '../verifier/software.js';
 import type { Verifier } from '../verifier/verifier.js';
 import { type PackedReport, pack } from './reports.js';
 
@@ -110,12 +110,18 @@ function onFault(cause: string | undefined): void {
   else log('error', `the store has failed, so writes are refused: ${cause}`);
 }
 
+/** The block's files bring the readers of YAML and of schemas, which this thread has no other use for. */
+async function loadVerifier({ verifier, dataDir }: StorageSettings): Promise<Verifier> {
+  if (verifier.kind === 'software') return softwareVerifier;
+  return (await import('../verifier/open.js')).openVerifier(verifier, dataDir);
+}
+
 /** Gives the fault, if there is one. */
 async function open(settings: StorageSettings): Promise<string | undefined> {
   const { dataDir } = settings;
   try {
     const store = await openStore(settings.store, clock, { ...settings.postgres, dataDir, alarms });
-    const verifier = openVerifier(settings.verifier, dataDir);
+    const verifier = await loadVerifier(settings);
     const audit = await openAudit({
       storage: store.audit,
       dataDir,

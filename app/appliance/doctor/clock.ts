@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
-import { storeFile } from '../../store/settings.js';
+import { storeFile } from '../../store/location.js';
 import { type Finding, fault, ok, warning } from './finding.js';
 
 /** Ringlock did not exist before this. */

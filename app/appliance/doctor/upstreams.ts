@@ -9,7 +9,7 @@ import { cautionsOn } from '../../gateway/cautions.js';
 import type { Setup } from '../../gateway/setup.js';
 import { splitScopes } from '../../gateway/split-scopes.js';
 import type { Tool } from '../../protocol/call.js';
-import { storeFile } from '../../store/settings.js';
+import { storeFile } from '../../store/location.js';
 import { CredentialsFile } from '../../upstream/oauth/credentials.js';
 import { Upstreams } from '../../upstream/upstreams.js';
 import { attempt, type Finding, fault, ok, warning } from './finding.js';

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseChecked, readText } from '../../base/document.js';
 import { messageOf, UserError } from '../../base/error.js';
 

@@ -7,7 +7,7 @@ import { replaceFile } from '../../base/durable.js';
 import { messageOf, UserError } from '../../base/error.js';
 import { loadConfig, locateStore } from '../../config/load.js';
 import { loadSetup } from '../../gateway/setup.js';
-import { storeFile } from '../../store/settings.js';
+import { storeFile } from '../../store/location.js';
 import { httpsOptions } from '../tls.js';
 
 const configName = 'ringlock.yaml';

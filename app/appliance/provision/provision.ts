@@ -9,7 +9,7 @@ import { loadConfig } from '../../config/load.js';
 import type { Config } from '../../config/schema.js';
 import { newToken } from '../../config/tokens.js';
 import { sha256 } from '../../protocol/digest.js';
-import { storeFile } from '../../store/settings.js';
+import { storeFile } from '../../store/location.js';
 import { findUio } from '../../verifier/uio.js';
 import { authorityFiles, readKeyAndCertificate } from '../authority.js';
 import { isLoopback } from '../names.js';

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readChecked, readText } from '../../base/document.js';
 import { replaceFile, rewriteFile } from '../../base/durable.js';
 import { UserError } from '../../base/error.js';

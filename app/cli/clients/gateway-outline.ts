@@ -1,6 +1,6 @@
 // What a client's settings need to know of a configuration. It takes none of the upstreams' secrets to read.
 import { dirname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { authorityFiles } from '../../appliance/authority.js';
 import { originOf } from '../../appliance/names.js';
 import { UserError } from '../../base/error.js';

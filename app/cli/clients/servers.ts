@@ -1,6 +1,6 @@
 // The servers in a client's settings, with each client's keys brought to one form. Variables are left as they are written.
 import { basename, dirname, resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { checkValue } from '../../base/document.js';
 import { isObject, type Json, member } from '../../protocol/json.js';
 import { type McpClientName, mainCheckout, mcpClientNames, type ServerTable, tablesOf } from './places.js';

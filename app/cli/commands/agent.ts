@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { Argument, type Command, Option } from 'commander';
 import { type Document, isMap } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { visible } from '../../audit/visible.js';
 import { readChecked, readText } from '../../base/document.js';
 import { UserError } from '../../base/error.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { storeFile } from '../../store/settings.js';
+import { storeFile } from '../../store/location.js';
 import { copyStore } from '../../store/sqlite/backup.js';
 import { existingStore, type StoreOptions, withStore } from '../offline.js';
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readChecked } from '../../base/document.js';
 import { locateStore } from '../../config/load.js';
 import { captureEntropy, sampleCounts } from '../../verifier/entropy.js';

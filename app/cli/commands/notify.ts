@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { originOf } from '../../appliance/names.js';
 import { UserError } from '../../base/error.js';
 import { readConfigPart } from '../../config/load.js';

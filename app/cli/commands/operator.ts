@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { isMap } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Me } from '../../api/schemas.js';
 import { visible } from '../../audit/visible.js';
 import { readChecked } from '../../base/document.js';

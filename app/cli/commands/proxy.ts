@@ -1,33 +1,8 @@
-import { EventEmitter } from 'node:events';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { defaultLogFile, writePranaxisLog } from '../../compat/pranaxis/log.js';
-import { importState } from '../../compat/pranaxis/state-file.js';
-import type { Events } from '../../gateway/events.js';
-import { loadPolicy } from '../../policy/policy.js';
-import { dataDirOf, defaultConfig, defaultStateFile, runLocalGateway, withHome } from '../local.js';
-import { databaseHelp, databaseUrl, seconds } from '../options.js';
-
-interface Options {
-  readonly agentId: string;
-  readonly rules: string;
-  readonly verifier: 'stub' | 'fam' | 'software' | 'sim' | 'rtl' | 'hardware';
-  readonly famEndpoint?: string;
-  readonly verifierTimeout: number;
-  readonly grace: number;
-  readonly stateFile: string;
-  readonly logFile: string;
-  readonly lease?: number;
-  readonly unknownHold?: number;
-  readonly callLimit?: number;
-  readonly scope?: string;
-  readonly root?: string;
-  readonly database?: string;
-  readonly policy?: string;
-  readonly requireRead?: boolean;
-  readonly onStale?: 'refuse' | 'explain' | 'merge';
-  readonly turn?: number;
-  readonly agentTools?: boolean;
-}
+import { spawnEarly } from '../../worker/spawn.js';
+import { defaultLogFile, defaultStateFile, withHome } from '../local-files.js';
+import { databaseHelp, seconds } from '../options.js';
+import type { ProxyFlags } from '../proxy.js';
 
 function agentId(text: string): string {
   if (text.length > 0 && text.length <= 256) return text;
@@ -44,46 +19,12 @@ function endpoint(text: string): string {
   throw new InvalidArgumentError('It must be host:port, with no scheme or path.');
 }
 
-async function proxy([command, ...args]: [string, ...string[]], options: Options, self: Command): Promise<void> {
-  const { verifier: kind, famEndpoint, rules, scope, root, stateFile } = options;
-  if (kind === 'fam' && famEndpoint === undefined) self.error('error: --verifier fam needs --fam-endpoint host:port');
-  const beforeForward =
-    kind === 'fam' && famEndpoint
-      ? (await import('../../compat/pranaxis/fam-client.js')).famClient(famEndpoint, options.verifierTimeout)
-      : undefined;
-  const defaults = defaultConfig();
-  const policy = options.policy === undefined ? undefined : loadPolicy(options.policy);
-  const events: Events = new EventEmitter();
-  writePranaxisLog(events, options.logFile, defaults.audit);
-  await runLocalGateway({
-    agent: options.agentId,
-    settings: {
-      command,
-      args,
-      rules,
-      scope,
-      root,
-      database: databaseUrl(options.database),
-      require_read: options.requireRead,
-      on_stale: options.onStale,
-      turn: options.turn,
-    },
-    dataDir: dataDirOf(stateFile),
-    policy,
-    overrides: {
-      verifier: { ...defaults.verifier, kind: kind === 'stub' ? 'software' : kind },
-      grace: options.grace,
-      lease: options.lease,
-      unknown_hold: options.unknownHold,
-      call_limit: options.callLimit,
-      agent_tools: options.agentTools,
-    },
-    events,
-    beforeForward,
-    async prepare({ setup, storage }) {
-      for (const target of setup.upstreams.values()) await importState(stateFile, target, storage, options.grace);
-    },
-  });
+async function proxy(command: [string, ...string[]], flags: ProxyFlags, self: Command): Promise<void> {
+  if (flags.verifier === 'fam' && flags.famEndpoint === undefined) {
+    self.error('error: --verifier fam needs --fam-endpoint host:port');
+  }
+  spawnEarly();
+  await (await import('../proxy.js')).runProxy(command, flags);
   process.exit(0);
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { newId } from '../../base/clock.js';
 import { UserError } from '../../base/error.js';
-import { storeFile } from '../../store/settings.js';
+import { storeFile } from '../../store/location.js';
 import { SqliteAuditLog } from '../../store/sqlite/audit-log.js';
 import { copyStore } from '../../store/sqlite/backup.js';
 import { openDatabase } from '../../store/sqlite/database.js';

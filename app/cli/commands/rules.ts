@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { visible } from '../../audit/visible.js';
 import { readChecked } from '../../base/document.js';
 import { messageOf, UserError } from '../../base/error.js';
@@ -14,7 +14,8 @@ import { explain } from '../../rules/authoring/explain.js';
 import { suggest } from '../../rules/authoring/suggest.js';
 import { loadRules } from '../../rules/load.js';
 import { sections } from '../../rules/schema.js';
-import { databaseHelp, databaseUrl } from '../options.js';
+import { databaseUrl } from '../database-url.js';
+import { databaseHelp } from '../options.js';
 
 interface ToolSource {
   readonly tools?: string;

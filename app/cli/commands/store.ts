@@ -1,12 +1,12 @@
 import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { systemClock } from '../../base/clock.js';
 import { UserError } from '../../base/error.js';
 import { readConfigPart } from '../../config/load.js';
 import { configSchema } from '../../config/schema.js';
+import { storeFile } from '../../store/location.js';
 import { migrateStore } from '../../store/postgres/migrate.js';
-import { storeFile } from '../../store/settings.js';
 import { existingStore } from '../offline.js';
 
 async function migrate({ config }: { config: string }): Promise<void> {

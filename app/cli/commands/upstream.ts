@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readChecked } from '../../base/document.js';
 import { registerChanges } from '../import/upstream-commands.js';
 import { configOption } from '../options.js';

@@ -6,7 +6,7 @@ import { readText } from '../../base/document.js';
 import { expand, withSecrets } from '../../base/expanded.js';
 import { isArray, type Json, member } from '../../protocol/json.js';
 import type { Rulebook } from '../../rules/rulebook.js';
-import { isPostgres } from '../../store/settings.js';
+import { isPostgres } from '../../store/location.js';
 import type { UpstreamSettings } from '../../upstream/settings.js';
 import { readSettingsFile } from '../clients/settings-file.js';
 import type { KeepSecret, UpstreamEntry } from './entry.js';

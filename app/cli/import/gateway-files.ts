@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { type Document, isCollection, isMap, isNode, isSeq, visit, type YAMLMap, type YAMLSeq } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseChecked, readText } from '../../base/document.js';
 import { createOnce, replaceFile, rewriteFile } from '../../base/durable.js';
 import { messageOf, UserError } from '../../base/error.js';

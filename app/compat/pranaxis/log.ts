@@ -6,11 +6,6 @@ import { displayName } from '../../rules/names.js';
 import { jsonLines } from '../json-lines.js';
 import { contractFields, verdictOf } from './contract.js';
 
-/** `ross_demo_YYYYMMDD.jsonl`, by the local date. */
-export function defaultLogFile(now = new Date()): string {
-  return `ross_demo_${now.getFullYear() * 10_000 + (now.getMonth() + 1) * 100 + now.getDate()}.jsonl`;
-}
-
 /** Writes Pranaxis's JSON Lines records. */
 export function writePranaxisLog(events: Events, file: string, audit: AuditSettings): void {
   const append = jsonLines(file, 'the log');

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readText } from '../../base/document.js';
 import { messageOf, UserError } from '../../base/error.js';
 import type { ScopedRules } from '../../gateway/call-path.js';

@@ -4,7 +4,7 @@ import { keyFile, makeKeyIfMissing, readKey } from '../../audit/key.js';
 import { readText } from '../../base/document.js';
 import { createOnce } from '../../base/durable.js';
 import { UserError } from '../../base/error.js';
-import { siteFile, storeFile } from '../settings.js';
+import { siteFile, storeFile } from '../location.js';
 import type { Sql } from './connections.js';
 import { findSchema, prepareSchema } from './schema.js';
 

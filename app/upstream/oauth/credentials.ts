@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, lchownSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readText } from '../../base/document.js';
 import { replaceFile } from '../../base/durable.js';
 import { UserError } from '../../base/error.js';
