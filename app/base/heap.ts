@@ -44,6 +44,10 @@ export class OrderedSet<Item> implements Iterable<Item> {
     this.#items.push(item);
   }
 
+  findLast(isMeant: (item: Item) => boolean): Item | undefined {
+    return this.#items.findLast(isMeant);
+  }
+
   delete(item: Item): boolean {
     const items = this.#items;
     const found = items.indexOf(item);

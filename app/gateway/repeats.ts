@@ -1,5 +1,6 @@
 // An answer that may not reach its actor is stored, and the ledger gives it to a repeat of that call.
 import { LRUCache } from 'lru-cache';
+import { OrderedSet } from '../base/heap.js';
 import { fitsIn } from '../base/text.js';
 import type { CallInfo, Settle } from '../ledger/commands.js';
 import { callDigest, repeatMs } from '../ledger/core/repeats.js';
@@ -39,16 +40,24 @@ export function hasLeft(call: ToolCall): boolean {
 
 /** What a process knows of calls that could repeat each other, and the ledger may not. */
 export class EqualCalls {
-  /** Oldest first. */
-  readonly open = new Map<string, Repeat[]>();
+  /** The open writes, oldest first, by how their digests begin. A map by key would keep them all from the collector. */
+  readonly #open = new Map<string, OrderedSet<Repeat>>();
   /** The store failed, so it may take an answer for being on its way when it is not. */
   readonly inDoubt = new LRUCache<string, true>({ max: callsInDoubt });
+
+  near({ argumentsDigest }: CallInfo): OrderedSet<Repeat> {
+    const start = argumentsDigest.slice(0, 2);
+    let open = this.#open.get(start);
+    if (!open) this.#open.set(start, (open = new OrderedSet()));
+    return open;
+  }
 }
 
 /** One write's answer, from its claim until it leaves or is lost. */
 export class Repeat {
   #pending: { info: CallInfo; wants: Plan['wants']; answer: Answered; isStored: boolean } | undefined;
   #key: string | undefined;
+  #near: OrderedSet<Repeat> | undefined;
   #followsLost = false;
 
   constructor(
@@ -64,14 +73,14 @@ export class Repeat {
    */
   followsLost(info: CallInfo): boolean {
     if (this.#key !== undefined) return this.#followsLost;
-    const namedActor = this.call.actor?.session ? undefined : info.actor;
-    this.#key = JSON.stringify([info.scope, info.agent, namedActor, callDigest(info)]);
-    const { open, inDoubt } = this.equalCalls;
-    const equals = open.get(this.#key) ?? [];
-    const before = equals.at(-1);
-    equals.push(this);
-    open.set(this.#key, equals);
-    this.#followsLost = before ? hasLeft(before.call) : inDoubt.has(this.#key);
+    const { scope, agent, actor = '' } = info;
+    const key = `${scope}\0${agent}\0${this.call.actor?.session ? '' : actor}\0${callDigest(info)}`;
+    const { inDoubt } = this.equalCalls;
+    this.#key = key;
+    this.#near = this.equalCalls.near(info);
+    const before = this.#near.findLast((other) => other.#key === key);
+    this.#near.add(this);
+    this.#followsLost = before ? hasLeft(before.call) : inDoubt.size > 0 && inDoubt.has(key);
     if (before && this.#followsLost) before.#report();
     return this.#followsLost;
   }
@@ -101,11 +110,7 @@ export class Repeat {
   /** The call is over, and its reply is about to go out. */
   end(): void {
     this.#report();
-    if (this.#key === undefined) return;
-    const { open } = this.equalCalls;
-    const others = open.get(this.#key)?.filter((each) => each !== this) ?? [];
-    if (others.length > 0) open.set(this.#key, others);
-    else open.delete(this.#key);
+    this.#near?.delete(this);
   }
 
   /** If the store fails, a lost answer that it lacks is not kept, and a delivered one stays until its time is up. */

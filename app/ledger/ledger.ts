@@ -40,12 +40,11 @@ import { actorKey, agentKey, type Seen, type Viewer, Views } from './views.js';
 const pace = { busy: 4, ms: 2 };
 
 /**
- * Any claim on a `once` may bring back a stored answer as large as a message, so an agent has this many out at most.
- * Waiters do not count, or they would hold up its claims on other resources.
+ * The claims that an agent has on their way to one scope, so that its flood fills no round that others have to sit
+ * through. Each may also bring back a stored answer as large as a message. Waiters do not count, or they would hold up
+ * its claims on other resources.
  */
-const onceClaimsPerAgent = 8;
-
-function ignore(): void {}
+const claimsPerAgent = 8;
 
 export interface LedgerOptions {
   readonly clock: Clock;
@@ -78,7 +77,7 @@ export class Ledger {
   #completed = new Map<string, string[]>();
   /** Each with what to do if it has to wait. */
   readonly #openClaims = new IdMap<() => void>();
-  readonly #onceClaims = new Semaphores(onceClaimsPerAgent);
+  readonly #claimsOut = new Semaphores(claimsPerAgent);
   /** Retries of one call take turns, so that its answer does not come back for all of them at once. */
   readonly #retries = new Semaphores(1);
   #stops = 0;
@@ -174,31 +173,35 @@ export class Ledger {
 
   /** `onCancel` is given the way to leave the queue. A claim that is already granted stays so. */
   claim(claim: Claim, onCancel: (abandon: () => void) => void): Promise<Decision> {
-    if (!claim.wants.some(({ hold }) => hold === 'once')) return this.#claim(claim, onCancel);
     const stops = this.#stops;
+    if (!claim.wants.some(({ hold }) => hold === 'once')) return this.#claim(claim, onCancel, stops);
     const { agent, scope, tool, argumentsDigest } = claim;
-    return this.#retries.run(JSON.stringify([agent, scope, tool, argumentsDigest]), async () => {
-      let decision: Promise<Decision> | undefined;
-      await this.#onceClaims.run(agent, async () => {
-        if (stops !== this.#stops) return;
-        await new Promise<void>((leave) => {
-          decision = this.#claim(claim, onCancel, leave);
-          decision.then(() => leave(), leave);
-        });
-      });
-      return decision ?? { kind: 'abandoned' };
-    });
+    const call = JSON.stringify([agent, scope, tool, argumentsDigest]);
+    return this.#retries.run(call, () => this.#claim(claim, onCancel, stops));
   }
 
-  async #claim(claim: Claim, onCancel: (abandon: () => void) => void, onQueued = ignore): Promise<Decision> {
+  async #claim(claim: Claim, onCancel: (abandon: () => void) => void, stops: number): Promise<Decision> {
+    const sender = `${claim.agent}\0${claim.scope}`;
+    const permit = this.#claimsOut.acquire(sender);
+    if (permit) await permit;
+    let isOut = true;
+    const arrive = (): void => {
+      if (isOut) this.#claimsOut.release(sender);
+      isOut = false;
+    };
+    if (stops !== this.#stops) {
+      arrive();
+      return { kind: 'abandoned' };
+    }
     const result = this.#submit(claim) as Promise<Decision>;
     const ticket = this.#tickets;
-    this.#openClaims.add(ticket, onQueued);
+    this.#openClaims.add(ticket, arrive);
     onCancel(() => this.#abandon(ticket));
     try {
       return await result;
     } finally {
       this.#openClaims.take(ticket);
+      arrive();
     }
   }
 

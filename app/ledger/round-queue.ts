@@ -10,9 +10,10 @@ import {
   type StoreFailure,
   settlement,
 } from './commands.js';
-import type { Progress } from './core/claims.js';
+import type { Progress, Waiting } from './core/claims.js';
 import { costOf, lesserSettlements, type RoundCost, RoundTooLarge, roundLimits, withinLimits } from './round-limits.js';
-import { RolledBack } from './store.js';
+import { type Hold, RolledBack, type RowChanges } from './store.js';
+import { Waiters } from './waiters.js';
 
 const retryMs = { first: 250, longest: 2000 };
 /** How long the caller of a settlement waits for a failing store. The settlement itself is tried until it commits. */
@@ -21,6 +22,9 @@ const settleWaitMs = 10_000;
 const splitMs = 5000;
 /** How long a settlement fails by itself, on a store that takes other writes, before less of it is tried. */
 const insistMs = 5000;
+
+/** The commands that may end a hold which they do not name as a want. */
+const freeing = new Set<Command['type']>(['move-on', 'sweep', 'operate', 'end-turns', 'unreserve', 'stream']);
 
 interface Job {
   /** Absent when nobody waits for the result. */
@@ -35,10 +39,12 @@ interface Job {
   struckSince?: number | undefined;
 }
 
+type WaitingJob = Job & { body: Claim };
+
 export interface Committed {
   readonly results: ReadonlyMap<Command | AppendLog, Result | Progress>;
-  /** A scope has changed, in this round or in another process's. */
-  readonly moved: boolean;
+  /** For each scope: what this round did to its holds, and whether another process had changed it first. */
+  readonly scopes: readonly (readonly [scope: string, holds: RowChanges<Hold> | undefined, hadMoved: boolean])[];
   readonly progress: Pick<RoundReport, 'newest' | 'completed'>;
 }
 
@@ -54,27 +60,24 @@ interface QueueHost {
 }
 
 /**
- * Runs one round at a time. Commands that arrive meanwhile form the next, together with the claims still waiting, as
- * far as `roundLimits` allows.
+ * Runs one round at a time. Commands that arrive meanwhile form the next, together with the waiters that may now go,
+ * as far as `roundLimits` allows.
  *
  * A round that fails is halved until one command fails alone. A probe then tells whether the fault is that command's
  * or the store's. Only the store's makes the queue refuse writes, until a later probe commits.
  */
 export class RoundQueue {
   #queue: Job[] = [];
-  #waiting: (Job & { body: Claim })[] = [];
+  readonly #waiters = new Map<string, Waiters<WaitingJob>>();
   #running: readonly Job[] = [];
   /** Settlements that failed alone. They sit out between tries, and their resources stay held. */
   readonly #setAside = new Set<Job>();
   readonly #abandoned = new Set<number>();
   #scheduled = false;
-  #waitersAreDue = false;
   #fault: string | undefined;
   #failingSince: number | undefined;
   /** The cause of the last failure that a probe showed not to be the store's. */
   #excused: string | undefined;
-  /** Every waiter has been looked at since this time, or is about to be. */
-  judgedAt = 0;
 
   constructor(private readonly host: QueueHost) {}
 
@@ -86,13 +89,14 @@ export class RoundQueue {
     return this.#fault;
   }
 
-  get waiting(): readonly Claim[] {
-    return this.#waiting.map(({ body }) => body);
+  get hasWaiters(): boolean {
+    return [...this.#waiters.values()].some(({ size }) => size > 0);
   }
 
   add(ticket: number | undefined, body: Command | AppendLog): void {
     if (this.#fault === undefined || body.type === 'settle') {
       this.#queue.push(this.#job(ticket, body.type === 'settle' ? withinLimits(body) : body));
+      this.#foresee(body);
       this.wake();
     } else if (ticket !== undefined) {
       this.host.report({ failures: [[ticket, { cause: this.#fault, maybeCommitted: false }]] });
@@ -100,15 +104,45 @@ export class RoundQueue {
   }
 
   abandon(ticket: number): void {
-    if (![this.#queue, this.#waiting, this.#running].some((jobs) => jobs.some((job) => job.ticket === ticket))) return;
+    const isMeant = (job: Job): boolean => job.ticket === ticket;
+    const isWaiting = [...this.#waiters.values()].some((waiters) => waiters.wake(isMeant) > 0);
+    if (!isWaiting && !this.#queue.some(isMeant) && !this.#running.some(isMeant)) return;
     this.#abandoned.add(ticket);
     this.wake();
   }
 
-  /** Asks for a round, even if there are only waiters to look at. */
+  /** Another process has changed this scope, so any of its waiters may be able to go. */
+  moved(scope: string): void {
+    this.#waitersIn(scope).wakeAll();
+  }
+
+  /** Asks for a round if a waiter's time is up, or its scope has moved. */
+  wakeWaiters(): void {
+    for (const waiters of this.#waiters.values()) waiters.wakeOverdue(this.host.clock.now());
+    if (this.#waitersAreDue) this.wake();
+  }
+
+  /** Asks for a round, even an empty one. */
   wake(): void {
-    this.#waitersAreDue = true;
-    this.#schedule();
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    this.host.clock.after(this.#fault === undefined ? 0 : retryMs.first, () => void this.#turn());
+  }
+
+  get #waitersAreDue(): boolean {
+    return [...this.#waiters.values()].some(({ areDue }) => areDue);
+  }
+
+  #waitersIn(scope: string): Waiters<WaitingJob> {
+    let waiters = this.#waiters.get(scope);
+    if (!waiters) this.#waiters.set(scope, (waiters = new Waiters()));
+    return waiters;
+  }
+
+  /** Waiters join the round that may free their resource, so that a hand-over costs one commit. */
+  #foresee(body: Command | AppendLog): void {
+    if (body.type === 'settle' || body.type === 'finish') this.#waiters.get(body.scope)?.walk(body.wants);
+    else if (body.type !== 'log' && freeing.has(body.type)) this.#waiters.get(body.scope)?.walk();
   }
 
   #job(ticket: number | undefined, body: Command | AppendLog): Job {
@@ -122,12 +156,6 @@ export class RoundQueue {
     };
   }
 
-  #schedule(): void {
-    if (this.#scheduled) return;
-    this.#scheduled = true;
-    this.host.clock.after(this.#fault === undefined ? 0 : retryMs.first, () => void this.#turn());
-  }
-
   async #turn(): Promise<void> {
     if (this.#fault === undefined) await this.#round(this.#take());
     else {
@@ -137,18 +165,12 @@ export class RoundQueue {
     }
     this.#running = [];
     this.#scheduled = false;
-    const waitersAreDue = this.#waiting.length > 0 && (this.#waitersAreDue || this.#abandoned.size > 0);
-    if (waitersAreDue) this.wake();
-    else if (this.#queue.length > 0 || this.#fault !== undefined) this.#schedule();
+    if (this.#queue.length > 0 || this.#fault !== undefined || this.#waitersAreDue) this.wake();
   }
 
   /** Waiters go to the back of the queue. Their order among themselves is in the store, so any may be left for later. */
   #take(): Job[] {
-    if (this.#waitersAreDue) {
-      for (const waiter of this.#waiting.splice(0)) this.#queue.push(waiter);
-      this.#waitersAreDue = false;
-      this.judgedAt = this.host.clock.now();
-    }
+    for (const waiters of this.#waiters.values()) for (const job of waiters.takeDue()) this.#queue.push(job);
     let [count, rows, bytes, company] = [0, 0, 0, Infinity];
     for (const job of this.#queue) {
       rows += job.cost.rows;
@@ -186,22 +208,32 @@ export class RoundQueue {
     }
   }
 
-  #answer(jobs: readonly Job[], { results, moved, progress }: Committed): void {
-    // The waiters that were not in this round have not seen what it did.
-    if (moved && this.#waiting.length > 0) this.#waitersAreDue = true;
+  #answer(jobs: readonly Job[], { results, scopes, progress }: Committed): void {
     const replies: [number, Result][] = [];
+    const waiting: [WaitingJob, Waiting][] = [];
     let queued: number[] | undefined;
     for (const job of jobs) {
-      const result = results.get(job.body) ?? null;
-      if (job.body.type === 'claim' && result && 'place' in result) {
-        if (job.body.place === undefined && job.ticket !== undefined) (queued ??= []).push(job.ticket);
-        this.#waiting.push({ ...job, body: { ...job.body, place: result.place }, company: roundLimits.commands });
+      const { ticket, body } = job;
+      const result = results.get(body) ?? null;
+      if (body.type === 'claim' && result && 'place' in result) {
+        if (body.place === undefined && ticket !== undefined) (queued ??= []).push(ticket);
+        const waiter = { ...job, body: { ...body, place: result.place }, company: roundLimits.commands };
+        if (ticket !== undefined && this.#abandoned.has(ticket)) this.#queue.push(waiter);
+        else waiting.push([waiter, result]);
       } else if (job.ticket !== undefined) {
         replies.push([job.ticket, result as Result]);
         this.#abandoned.delete(job.ticket);
       }
       if (job.body.type === 'sweep' || job.body.type === 'prune') this.host.alarms.clear(this.#alarm(job.body.type));
       else if (this.#setAside.delete(job) && this.#setAside.size === 0) this.host.alarms.clear(this.#alarm('outcome'));
+    }
+    for (const [scope, holds, hadMoved] of scopes) {
+      const waiters = this.#waitersIn(scope);
+      if (hadMoved && waiters.size > 0) waiters.wakeAll();
+      waiters.afterRound(
+        waiting.filter(([{ body }]) => body.scope === scope),
+        holds,
+      );
     }
     this.host.report({ ...progress, replies, queued });
   }
@@ -266,6 +298,7 @@ export class RoundQueue {
       this.#setAside.add(next);
       clock.after(Math.min(retryMs.first * 2 ** (next.strikes - 1), retryMs.longest), () => {
         this.#queue.push(next);
+        this.#foresee(next.body);
         this.wake();
       });
     }
@@ -293,7 +326,8 @@ export class RoundQueue {
 
   #refuseAll(cause: string): void {
     this.#setFault(cause);
-    this.#queue = this.#dispose([...this.#queue, ...this.#waiting.splice(0)], { cause, maybeCommitted: false });
+    const waiting = [...this.#waiters.values()].flatMap((waiters) => waiters.takeAll());
+    this.#queue = this.#dispose([...this.#queue, ...waiting], { cause, maybeCommitted: false });
   }
 
   #setFault(cause: string | undefined): void {

@@ -135,9 +135,10 @@ export class Rounds {
   #committed(steps: readonly (readonly [string, Step])[]): Committed {
     const results = new Map<Command, Result | Progress>();
     let completionsMoved = false;
-    let moved = false;
+    const scopes: Committed['scopes'][number][] = [];
     for (const [scope, { results: own, head, changes }] of steps) {
-      moved ||= changes !== undefined || head.revision !== this.#heads.get(scope)?.revision;
+      const loaded = changes ? head.revision - 1 : head.revision;
+      scopes.push([scope, changes?.holds, loaded !== this.#heads.get(scope)?.revision]);
       this.#heads.set(scope, head);
       for (const [command, result] of own) {
         results.set(command, result);
@@ -156,7 +157,7 @@ export class Rounds {
     const newest = steps.map(([scope, { head }]) => [scope, head.newest] as const);
     return {
       results,
-      moved,
+      scopes,
       progress: { newest, completed: completionsMoved ? [...this.#completed.values()] : undefined },
     };
   }
@@ -189,22 +190,18 @@ export class Rounds {
       this.#alarms.failed('poll', 'the store cannot be polled, so holds may outlast their time', error);
       // If the whole store has failed, a round finds that out, and writes are then refused at once.
       this.#queue('').wake();
-      for (const queue of this.#queues.values()) if (queue.waiting.length > 0) queue.wake();
+      for (const queue of this.#queues.values()) if (queue.hasWaiters) queue.wake();
     }
-    const waiters = [...this.#queues.values()].some((queue) => queue.waiting.length > 0);
+    const waiters = [...this.#queues.values()].some((queue) => queue.hasWaiters);
     this.#schedulePoll(Math.min(this.#askedMs, waiters ? pollMs.withWaiters : pollMs.idle));
   }
 
   #wakeWaiters({ heads }: StoreStatus): void {
-    const now = this.options.clock.now();
-    for (const queue of this.#queues.values()) {
-      const isAffected = queue.waiting.some(({ scope, arrived, waitMs }) => {
-        const moved = (heads.get(scope)?.revision ?? 0) > (this.#heads.get(scope)?.revision ?? 0);
-        const deadline = arrived + waitMs;
-        return moved || (deadline <= now && deadline > queue.judgedAt);
-      });
-      if (isAffected) queue.wake();
+    for (const [scope, { revision }] of heads) {
+      const hasMoved = revision > (this.#heads.get(scope)?.revision ?? 0);
+      if (hasMoved) this.#queues.get(this.options.store.partition(scope))?.moved(scope);
     }
+    for (const queue of this.#queues.values()) queue.wakeWaiters();
   }
 
   #publish({ heads, completed }: StoreStatus, completedIsCurrent: boolean): void {

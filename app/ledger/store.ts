@@ -97,7 +97,7 @@ export interface Hold {
   readonly process?: string | undefined;
   /** While waiting or away: its place in the queue. For a turn: its place among the turn's resources. */
   readonly place?: number | undefined;
-  /** While waiting: the agent whose kept hold it waits for. It is stored because other rounds may not load that hold. */
+  /** While waiting: the agent whose kept hold, beneath this name, it waits for. Other rounds may not load that hold. */
   readonly behind?: string | undefined;
   /** While kept: the holder's latest write. Only a later call can show the resource complete. */
   readonly written?: { readonly call: string; readonly number: number } | undefined;
@@ -152,6 +152,8 @@ export interface ScopeRows {
   readonly head: ScopeHead;
   /** Each hold once. */
   readonly holds: readonly Hold[];
+  /** Waiting rows that are not due may be here in place of `holds`: by name, and then by call in order of place. */
+  readonly queues?: ReadonlyMap<string, ReadonlyMap<string, Hold>> | undefined;
   readonly facts: readonly Fact[];
   readonly onces: readonly Once[];
   /** The answers of `onces` were left out, for their size. */

@@ -64,6 +64,11 @@ export class BenchTop {
     await rounds.start();
   }
 
+  /** As another process's round would, which makes this one load its rows and judge all its waiters again. */
+  raiseRevisions() {
+    this.#db.exec("UPDATE scopes SET head = json_set(head, '$.revision', (head ->> 'revision') + 1)");
+  }
+
   /** Moves time on in one jump, then runs whatever is due until nothing is. */
   async pass(ms = 0) {
     this.#now += ms;

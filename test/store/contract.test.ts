@@ -6,7 +6,20 @@ import { auditSettings } from '../../app/audit/settings.js';
 import type { LogHead, Tile } from '../../app/audit/storage.js';
 import { emptyHead } from '../../app/ledger/store.js';
 import { sampleEntries, sampleId } from '../audit/sample.js';
-import { hold, load, names, newFile, nothing, once, open, queryOf, timer, usePostgres, write } from './stores.js';
+import {
+  everyHold,
+  hold,
+  load,
+  names,
+  newFile,
+  nothing,
+  once,
+  open,
+  queryOf,
+  timer,
+  usePostgres,
+  write,
+} from './stores.js';
 
 const postgres = usePostgres();
 const awkward = `"'\\ {a,b} NULL $1 %_ é 🔒`;
@@ -91,7 +104,7 @@ describe.each([
     await write(store, { holds, onces: holds.slice(1).map(({ name }) => once(name)) });
     const rest = (found) => ({ facts: new Set<string>(), onces: new Set(names(found)) });
     await store.ledger.round([{ ...queryOf({ of: ['a'] }), rest }], ([rows]) => {
-      expect(names(rows!.holds)).toEqual(['complete', 'kept', 'kept']);
+      expect(names(everyHold(rows!))).toEqual(['complete', 'kept', 'kept']);
       expect(names(rows!.onces)).toEqual(['complete', 'kept']);
       return nothing;
     });

@@ -52,10 +52,13 @@ export function queryOf({ scope = 's', on, beneath, of, due = 0, facts, onces }:
 
 export const nothing: Commit = { changes: [], entries: [] };
 
+export const everyHold = ({ holds, queues = new Map() }: ScopeRows) =>
+  holds.concat(...[...queues.values()].map((queue) => [...queue.values()]));
+
 export async function load(store: Store, asked: Asked = {}) {
   let found!: ScopeRows & { presence: Presence };
   await store.ledger.round([queryOf(asked)], ([rows], presence) => {
-    found = { ...rows!, presence };
+    found = { ...rows!, holds: everyHold(rows!), presence };
     return nothing;
   });
   return found;

@@ -13,8 +13,20 @@ import { renewReservations, reserve } from './reservations.js';
 import type { Scope } from './scope.js';
 import { endTurns, giveTurn, isCovered, keepPlace, takePlace, turnsOf } from './turns.js';
 
-/** A claim is decided, or has this place in the queue. */
-export type Progress = Decision | { readonly kind: 'waiting'; readonly place: number };
+export interface Waiting {
+  readonly kind: 'waiting';
+  readonly place: number;
+  /** What it queues for. */
+  readonly want: Want;
+  /** The hold in its way, if that keeps out every other agent's claim for the same want. */
+  readonly holder: Hold | undefined;
+  /** Its time is up, and it waits only for its own agent. */
+  readonly isOverdue: boolean;
+  /** Its rows or its turn depend on which hold is in its way, so no other waiter can be judged in its stead. */
+  readonly isApart: boolean;
+}
+
+export type Progress = Decision | Waiting;
 
 type Blocked = Extract<ClaimStatus, { kind: 'blocked' }>;
 
@@ -76,15 +88,18 @@ function leaveQueue(scope: Scope, claim: Claim): void {
  */
 function enqueue(scope: Scope, claim: Claim, { want, by }: Blocked): Progress {
   const place = claim.place ?? ++scope.head.places;
-  const behind = isLasting(by) ? by.agent : undefined;
-  const isForAll = claim.reserve !== undefined && behind === undefined && by.state !== 'reserved';
+  // Every round that loads this place also loads the holds on its name and above.
+  const behind = isLasting(by) && by.name.length > want.name.length ? by.agent : undefined;
+  const isForAll = claim.reserve !== undefined && !isLasting(by) && by.state !== 'reserved';
   for (const each of claim.wants) {
     const queued = scope.holds.get(claim.call, each.name);
     if (each !== want && !isForAll) {
       if (queued) scope.holds.remove(queued);
     } else if (!queued || behind !== queued.behind) scope.holds.put({ ...holdOf(scope, claim, each, place), behind });
   }
-  return { kind: 'waiting', place };
+  const holder = by.state === 'waiting' || by.state === 'reserved' ? undefined : by;
+  const isApart = behind !== undefined || claim.reserve !== undefined || turnsOf(scope, claim).length > 0;
+  return { kind: 'waiting', place, want, holder, isOverdue: !mayWait(scope, claim), isApart };
 }
 
 function waits(scope: Scope, claim: Claim, status: ClaimStatus): status is Blocked {
@@ -230,6 +245,12 @@ function endTurnsOfWaiter(scope: Scope, claim: Claim): boolean {
   return !(blocker?.kind === 'blocked' && blocker.by.state === 'running') && endTurns(scope, claim);
 }
 
+/** A later claim of the round may have ended the turn that a waiter met. */
+function atEnd({ holds }: Scope, progress: Progress): Progress {
+  if (progress.kind !== 'waiting' || !progress.holder) return progress;
+  return { ...progress, holder: holds.get(progress.holder.call, progress.holder.name) };
+}
+
 /** Decides a round's claims: waiters one by one in their order, then the newcomers in the verifier's. */
 export function decideClaims(scope: Scope, claims: readonly Claim[]): Map<Claim, Progress> {
   const progress = new Map<Claim, Progress>();
@@ -273,5 +294,5 @@ export function decideClaims(scope: Scope, claims: readonly Claim[]): Map<Claim,
     if (waiters.filter((claim) => endTurnsOfWaiter(scope, claim)).length === 0) break;
     decideWaiters(scope, waiters, progress);
   }
-  return new Map(claims.map((claim) => [claim, progress.get(judged.get(claim) ?? claim) as Progress]));
+  return new Map(claims.map((claim) => [claim, atEnd(scope, progress.get(judged.get(claim) ?? claim) as Progress)]));
 }

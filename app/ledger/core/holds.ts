@@ -1,7 +1,7 @@
 import type { Claimant } from '../commands.js';
-import type { ResourceName } from '../resource.js';
-import { ancestorsOf, type Extent } from '../resource.js';
-import type { AsideState, Hold, Presence } from '../store.js';
+import { NameIndex } from '../name-index.js';
+import { type Extent, overlap, type ResourceName } from '../resource.js';
+import type { AsideState, Hold, Presence, ScopeRows } from '../store.js';
 import type { Author } from './history.js';
 import { Table } from './table.js';
 
@@ -39,59 +39,30 @@ export function hasRunOut(timer: Hold['timer'], readings: Presence['readings']):
   return timer !== undefined && (readings.get(timer.clock) ?? -Infinity) >= timer.deadline;
 }
 
-/** Holds, found by the names that they concern. */
-class NameIndex {
-  readonly #on = new Map<ResourceName, Set<Hold>>();
-  readonly #beneath = new Map<ResourceName, Set<Hold>>();
-
-  add(hold: Hold): void {
-    const file = (sets: Map<ResourceName, Set<Hold>>, name: ResourceName): void => {
-      if (!sets.get(name)?.add(hold)) sets.set(name, new Set([hold]));
-    };
-    file(this.#on, hold.name);
-    for (const ancestor of ancestorsOf(hold.name)) file(this.#beneath, ancestor);
-  }
-
-  delete(hold: Hold): void {
-    this.#on.get(hold.name)?.delete(hold);
-    for (const ancestor of ancestorsOf(hold.name)) this.#beneath.get(ancestor)?.delete(hold);
-  }
-
-  all(): Hold[] {
-    return [...this.#on.values()].flatMap((holds) => [...holds]);
-  }
-
-  on(name: ResourceName): Hold[] {
-    return [...(this.#on.get(name) ?? [])];
-  }
-
-  overlapping({ name, tree }: Extent): Hold[] {
-    if (this.#on.size === 0) return [];
-    const found = this.on(name);
-    for (const ancestor of ancestorsOf(name)) {
-      for (const hold of this.#on.get(ancestor) ?? []) if (hold.tree) found.push(hold);
-    }
-    if (tree) for (const hold of this.#beneath.get(name) ?? []) found.push(hold);
-    return found;
-  }
-}
-
 /** The holds that a round loaded. Waiters are kept apart: they hold nothing, and there may be many. */
 export class Holds {
   readonly table: Table<Hold>;
-  readonly #held = new NameIndex();
-  readonly #waiting = new NameIndex();
+  readonly #held = new NameIndex<Hold>();
+  readonly #waiting = new NameIndex<Hold>();
   /** Turns and reservations: by name, and by state and agent. */
-  readonly #guards = new NameIndex();
+  readonly #guards = new NameIndex<Hold>();
   readonly #guardsOf = new Map<string, Set<Hold>>();
-  readonly #aside = new NameIndex();
+  readonly #aside = new NameIndex<Hold>();
 
-  constructor(rows: readonly Hold[]) {
-    this.table = new Table(rows, keyOf);
-    for (const hold of rows) this.#file(hold);
+  /** A round reads no more of a stored queue than it needs. */
+  readonly #queues: ScopeRows['queues'];
+  readonly #queued = new NameIndex<Extent>();
+
+  constructor({ holds, queues }: ScopeRows) {
+    this.table = new Table(holds, keyOf);
+    for (const hold of holds) this.#file(hold);
+    this.#queues = queues;
+    for (const name of queues?.keys() ?? []) this.#queued.add({ name, tree: true });
   }
 
   get(call: string, name: ResourceName): Hold | undefined {
+    const queued = this.#queues?.get(name)?.get(call);
+    if (queued) this.table.load(queued);
     return this.table.get(keyOf({ call, name }));
   }
 
@@ -107,8 +78,16 @@ export class Holds {
     return this.#held.overlapping(extent);
   }
 
-  waitingFor(extent: Extent): Hold[] {
-    return this.#waiting.overlapping(extent);
+  /** A waiter for any part of `extent`, whose place is before `place`, and that `counts`. */
+  waiterBefore(place: number, extent: Extent, counts: (waiter: Hold) => boolean): Hold | undefined {
+    const isBefore = (waiter: Hold): boolean => (waiter.place ?? 0) < place;
+    for (const { name } of this.#queued.overlapping(extent)) {
+      for (const waiter of this.#queues?.get(name)?.values() ?? []) {
+        if (!isBefore(waiter)) break;
+        if (overlap(waiter, extent) && this.get(waiter.call, name) === waiter && counts(waiter)) return waiter;
+      }
+    }
+    return this.#waiting.overlapping(extent).find((waiter) => isBefore(waiter) && counts(waiter));
   }
 
   /** False if this round has met no turn and no reservation. */
@@ -165,7 +144,7 @@ export class Holds {
     if (index === this.#guards) this.#guardsOf.get(`${hold.state} ${hold.agent}`)?.delete(hold);
   }
 
-  #indexOf({ state }: Hold): NameIndex {
+  #indexOf({ state }: Hold): NameIndex<Hold> {
     if (state === 'waiting') return this.#waiting;
     if (state === 'turn' || state === 'reserved') return this.#guards;
     return state === 'away' || state === 'lapsed' || state === 'unheard' ? this.#aside : this.#held;

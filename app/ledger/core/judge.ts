@@ -33,10 +33,9 @@ function waiterAhead(scope: Scope, claim: Claim): { want: Want; by: Hold } | und
   let isGuarding: boolean | undefined;
   const guards = (): boolean => (isGuarding ??= turnsOf(scope, claim).length > 0 || hasReservation(scope, claim));
   for (const want of claim.wants) {
-    const ahead = (waiter: Hold): boolean => (waiter.place ?? 0) < (claim.place ?? Infinity);
     const passed = (waiter: Hold): boolean =>
       waiter.behind === claim.agent || holds(want) || holds(waiter) || (guards() && !isOwnedBy(waiter, claim));
-    const by = scope.holds.waitingFor(want).find((waiter) => ahead(waiter) && !passed(waiter));
+    const by = scope.holds.waiterBefore(claim.place ?? Infinity, want, (waiter) => !passed(waiter));
     if (by) return { want, by };
   }
   return undefined;

@@ -38,7 +38,7 @@ export class Scope {
     readonly context: Context,
   ) {
     this.head = { ...rows.head };
-    this.holds = new Holds(rows.holds);
+    this.holds = new Holds(rows);
     this.history = new History(rows.facts, this.head);
     this.onces = new Table(rows.onces, (once) => once.name);
   }

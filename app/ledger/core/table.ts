@@ -11,7 +11,11 @@ export class Table<Row> {
     rows: readonly Row[],
     private readonly keyOf: (row: Row) => string,
   ) {
-    for (const row of rows) this.#loaded.set(keyOf(row), row);
+    for (const row of rows) this.load(row);
+  }
+
+  load(row: Row): void {
+    this.#loaded.set(this.keyOf(row), row);
   }
 
   get(key: string): Row | undefined {

@@ -19,7 +19,7 @@ export function prepare(db: Database) {
     putHead: rows('REPLACE INTO scopes VALUES (?, ?)'),
 
     holdsOn: rows<HoldRow>(`SELECT ${hold} FROM holds WHERE scope = ? AND name = ?`),
-    holdsBetween: rows<HoldRow>(`SELECT ${hold} FROM holds WHERE scope = ? AND name > ? AND name < ?`),
+    namesBetween: column('SELECT DISTINCT name FROM holds WHERE scope = ? AND name > ? AND name < ?'),
     namesHeldBy: column(
       "SELECT name FROM holds INDEXED BY holds_by_agent WHERE scope = ? AND agent = ? AND state IN ('kept', 'complete')",
     ),

@@ -13,6 +13,7 @@ import type {
 import {
   emptyHead,
   type Fact,
+  type Hold,
   type LedgerStore,
   type ListFilter,
   type Once,
@@ -24,11 +25,12 @@ import {
   type ScopeRows,
   type StoreStatus,
 } from '../../ledger/store.js';
-import { distinctHolds, fromRow, type HoldRow, toRow } from '../hold-row.js';
+import { fromRow, type HoldRow, toRow } from '../hold-row.js';
 import { causeOf, isDamage } from './database.js';
 import { type LedgerSql, prepare } from './ledger-sql.js';
 import type { Liveness } from './liveness.js';
 import { sqlitePages } from './pages.js';
+import { type NameRows, RowCache } from './row-cache.js';
 import { optionalIndexes } from './schema.js';
 
 const probeMs = 150;
@@ -43,6 +45,7 @@ export class SqliteLedger implements LedgerStore {
   readonly #pages: ReturnType<typeof sqlitePages>;
   readonly #transaction: Transaction<(work: () => void) => void>;
   readonly #gone = new Set<string>();
+  readonly #caches = new Map<string, RowCache>();
   #probed = -Infinity;
   /** Set once a round finds the file corrupt. Every later round then fails, since other pages may be corrupt too. */
   #damage: Error | undefined;
@@ -92,6 +95,7 @@ export class SqliteLedger implements LedgerStore {
     ...[queries, decide, answerBytes = Infinity]: Parameters<LedgerStore['round']>
   ): number {
     let logSize = 0;
+    let written: readonly ScopeChanges[] = [];
     this.#transaction.immediate(() => {
       const { process, boot } = this.liveness;
       const now = this.clock.now();
@@ -101,8 +105,10 @@ export class SqliteLedger implements LedgerStore {
       for (const scope of changes) this.#write(scope);
       this.log.append(entries);
       logSize = this.log.size();
+      written = changes;
       progress.written = true;
     });
+    for (const changes of written) this.#caches.get(changes.scope)?.apply(changes);
     return logSize;
   }
 
@@ -170,16 +176,24 @@ export class SqliteLedger implements LedgerStore {
 
   #load(query: ScopeQuery, presence: Presence, now: number, answerBytes: number): ScopeRows {
     const { scope } = query;
-    const head = this.#sql.head.get(scope);
-    const holds = distinctHolds(this.#holds(query, now));
+    const stored = this.#sql.head.get(scope);
+    const head = stored === undefined ? emptyHead : (JSON.parse(stored) as ScopeHead);
+    let cache = this.#caches.get(scope);
+    if (cache?.revision !== head.revision) this.#caches.set(scope, (cache = new RowCache(head.revision)));
+    cache.trim();
+
+    const { holds, queues } = this.#holds(query, cache, now);
     const wanted = query.rest(holds, presence);
+    const loadFact = (key: string): Fact | null => {
+      const row = this.#sql.fact.get(scope, key);
+      return row ? { key, number: row[0], value: row[1] } : null;
+    };
     const facts: Fact[] = [];
     for (const key of wanted.facts) {
-      const row = this.#sql.fact.get(scope, key);
-      if (row) facts.push({ key, number: row[0], value: row[1] });
+      const fact = cache.fact(key, loadFact);
+      if (fact) facts.push(fact);
     }
-    const onces = this.#onces(scope, wanted.onces, answerBytes);
-    return { head: head === undefined ? emptyHead : (JSON.parse(head) as ScopeHead), holds, facts, ...onces };
+    return { head, holds, queues, facts, ...this.#onces(scope, wanted.onces, answerBytes) };
   }
 
   #onces(scope: string, names: ReadonlySet<string>, answerBytes: number): Pick<ScopeRows, 'onces' | 'answersWithheld'> {
@@ -195,17 +209,38 @@ export class SqliteLedger implements LedgerStore {
     return { onces, answersWithheld };
   }
 
-  *#holds({ scope, holdsOn, holdsBeneath, holdsOf, holdsDue }: ScopeQuery, now: number): Generator<HoldRow> {
-    const sql = this.#sql;
-    for (const name of holdsOn) yield* sql.holdsOn.all(scope, name);
-    // `0` is the character after `/`.
-    for (const name of holdsBeneath) yield* sql.holdsBetween.all(scope, `${name}/`, `${name}0`);
-    const found = [...holdsOf].flatMap((agent) => sql.namesHeldBy.all(scope, agent));
-    if (holdsDue > 0) {
-      found.push(...sql.namesDue.all(scope, now, holdsDue));
-      for (const process of this.#gone) found.push(...sql.namesOfProcess.all(scope, process, holdsDue));
+  #holds(query: ScopeQuery, cache: RowCache, now: number): Pick<ScopeRows, 'holds' | 'queues'> {
+    const load = (name: string): Hold[] => this.#sql.holdsOn.all(query.scope, name).map(fromRow);
+    const rowsOn = (name: string): NameRows => cache.holdsOn(name, load);
+    const holds: Hold[] = [];
+    const queues = new Map<string, ReadonlyMap<string, Hold>>();
+    for (const name of this.#names(query, rowsOn, now)) {
+      const { held, queue } = rowsOn(name);
+      for (const hold of held) holds.push(hold);
+      // The waiters of a process that is gone are due, and any of these may be one.
+      if (this.#gone.size > 0) for (const waiter of queue?.values() ?? []) holds.push(waiter);
+      else if (queue) queues.set(name, queue);
     }
-    for (const name of new Set(found)) yield* sql.holdsOn.all(scope, name);
+    return { holds, queues };
+  }
+
+  /** The names whose holds the query asks for. */
+  #names(query: ScopeQuery, rowsOn: (name: string) => NameRows, now: number): Set<string> {
+    const { scope, holdsOn, holdsBeneath, holdsOf, holdsDue } = query;
+    const sql = this.#sql;
+    const found = [...holdsOf].map((agent) => sql.namesHeldBy.all(scope, agent));
+    for (const name of holdsBeneath) {
+      const rows = rowsOn(name);
+      if (rows.isLeaf) continue;
+      // `0` is the character after `/`.
+      found.push(sql.namesBetween.all(scope, `${name}/`, `${name}0`));
+      rows.isLeaf = found.at(-1)?.length === 0;
+    }
+    if (holdsDue > 0) {
+      found.push(sql.namesDue.all(scope, now, holdsDue));
+      for (const process of this.#gone) found.push(sql.namesOfProcess.all(scope, process, holdsDue));
+    }
+    return new Set([...holdsOn, ...found.flat()]);
   }
 
   #write({ scope, head, holds, facts, onces }: ScopeChanges): void {

@@ -73,6 +73,7 @@ export interface Variant {
   readonly agents?: number;
   readonly config?: object;
   readonly env?: object;
+  readonly nodeOptions?: string[];
   /** Runs before the start, with the folder that holds the configuration. */
   readonly prepare?: (folder: string) => Promise<void>;
 }
@@ -89,11 +90,11 @@ export function writeBenchConfig(folder: string, { agents = 32, config }: Varian
 
 /** With the audit log on, as it always is, and the `sim` verifier. */
 export async function startRinglock(variant: Variant = {}): Promise<Subject> {
-  const { name = 'Ringlock', env = {}, prepare } = variant;
+  const { name = 'Ringlock', env = {}, nodeOptions, prepare } = variant;
   const folder = scratchFolder();
   const file = writeBenchConfig(folder.path, variant);
   await prepare?.(folder.path);
-  const gateway = await serve(file, { env });
+  const gateway = await serve(file, { env, nodeOptions });
   const stop = () => gateway.stop().finally(folder.remove);
   return { name, url: `${gateway.url}/mcp/items`, pid: gateway.child.pid as number, stop, api: gateway.api };
 }
