@@ -7,7 +7,7 @@ export function tuneHeap(): void {
   // The first calls outlive the small young heap of a new process, and V8 would take theirs for long-lived objects.
   setFlagsFromString('--no-allocation-site-pretenuring');
   // By default the heap may grow to four times what is live.
-  setFlagsFromString('--heap-growing-percent=100');
+  setFlagsFromString('--heap-growing-percent=50');
 }
 
 const everyBytes = 4 * 2 ** 20;

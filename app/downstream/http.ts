@@ -108,6 +108,13 @@ const keepAliveMs = 10_000;
 /** How long a client may take to send a request. */
 const uploadMs = 300_000;
 
+function noCompiler(): never {
+  throw new Error('a route checks its own input, and has no JSON Schema');
+}
+
+/** Fastify would otherwise load its compilers of schemas, which take 8 MiB. */
+const schemaController = { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } };
+
 /** A client of HTTP+SSE begins with a GET. The other era, or a revision together with JSON, means Streamable HTTP. */
 function opensSse({ method, headers }: FastifyRequest): boolean {
   if (method !== 'GET' || headers['mcp-session-id']) return false;
@@ -211,7 +218,12 @@ export function buildHttpEndpoint(options: HttpEndpointOptions): HttpEndpoint {
     const inner = options.unprefixed?.(url);
     return inner === undefined || app.findRoute({ method, url }) ? url : inner;
   };
-  const app: FastifyInstance = Fastify({ https, requestTimeout: uploadMs, rewriteUrl }) as unknown as FastifyInstance;
+  const app: FastifyInstance = Fastify({
+    https,
+    requestTimeout: uploadMs,
+    rewriteUrl,
+    schemaController,
+  }) as unknown as FastifyInstance;
 
   const refusalOf = hostGuard(listen);
   app.addHook('onRequest', (request, reply, done) => {

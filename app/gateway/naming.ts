@@ -35,8 +35,8 @@ export class Naming {
 
   /** Whether a call that was refused is one that the rules take for a write. */
   async isWrite(): Promise<boolean> {
-    const { wants, unresolved } = await this.#known();
-    return wants.length > 0 || unresolved !== undefined;
+    const { writes, unresolved } = await this.#known();
+    return writes || unresolved !== undefined;
   }
 
   #known(): Plan | Promise<Plan> {

@@ -197,6 +197,7 @@ export class OpenCall {
     const { recheck, requireRead, scope, rules } = upstream;
     if (!recheck && !requireRead) return undefined;
     call.trace?.step('recheck');
+    if (!requireRead && !this.#concernsSnapshots(plan)) return undefined;
     const { wants } = plan;
     // A move by this actor may have ended while the call waited, and brought a view along.
     const { seen } = this.#judged(plan, this.#basisOf(plan));
@@ -391,9 +392,14 @@ export class OpenCall {
     return { reply: this.verdicts.denied(denial, certificate, readers, resolved?.change) };
   }
 
+  /** Whether the write could outdate a snapshot, or give one. */
+  #concernsSnapshots({ claimedBy }: Plan): boolean {
+    return claimedBy[0]?.content !== undefined || this.options.ledger.views.hasSnapshots(this.upstream.scope);
+  }
+
   /** Brings the actor's views up to date with its own write. For a whole write, gives the snapshot of the view that it is. */
   async #afterWrite(plan: Plan, outcome: Outcome): Promise<Snapshot | undefined> {
-    if (outcome === 'not_applied' || outcome === 'withdrawn') return undefined;
+    if (outcome === 'not_applied' || outcome === 'withdrawn' || !this.#concernsSnapshots(plan)) return undefined;
     const content = contentOf(plan, this.call.arguments);
     const views = plan.wants
       .flatMap(({ name, changes }) => (changes ? plan.exactNames(name) : []))

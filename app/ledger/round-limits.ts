@@ -32,7 +32,9 @@ function costOfNames(names: readonly string[], moreBytes = 0): RoundCost {
 }
 
 function namesOf(wants: readonly Want[]): string[] {
-  return wants.flatMap(({ name, from }) => (from === undefined ? name : [name, from]));
+  const names = wants.map(({ name }) => name);
+  for (const { from } of wants) if (from !== undefined) names.push(from);
+  return names;
 }
 
 /** An answer is stored with each `once` that its call spent. */

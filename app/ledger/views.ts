@@ -99,6 +99,7 @@ export class Views {
       if (session && why === 'evict') this.#forgetful.add(session);
     },
   });
+  readonly #scopesWithSnapshots = new Set<string>();
   #answered = 0;
 
   /** Marks the present, for a call that has just arrived. */
@@ -116,6 +117,7 @@ export class Views {
     result?: QueryResult,
   ): void {
     const answered = ++this.#answered;
+    if (snapshot) this.#scopesWithSnapshots.add(scope);
     for (const asAgent of [true, false]) {
       const latest = { number, answered, snapshot, text: snapshot?.digest, told, result };
       const key = keyOf(asAgent ? agentKey(viewer) : actorKey(viewer), scope, name);
@@ -148,9 +150,19 @@ export class Views {
     return this.own(viewer, scope, name).flatMap(({ snapshot }) => snapshot ?? []);
   }
 
+  /** False for a server whose reads cannot be made again, which then pays nothing for rechecks. */
+  hasSnapshots(scope: string): boolean {
+    return this.#scopesWithSnapshots.has(scope);
+  }
+
   /** The views that those snapshots belong to. */
   own(viewer: Viewer, scope: string, name: ResourceName): Seen[] {
-    const kept = [actorKey(viewer), agentKey(viewer)].map((who) => this.#kept.peek(keyOf(who, scope, name)));
-    return kept.flatMap((each) => [each?.latest ?? [], each?.earlier ?? []].flat());
+    const views: Seen[] = [];
+    for (const who of [actorKey(viewer), agentKey(viewer)]) {
+      const kept = this.#kept.peek(keyOf(who, scope, name));
+      if (kept) views.push(kept.latest);
+      if (kept?.earlier) views.push(kept.earlier);
+    }
+    return views;
   }
 }

@@ -1,7 +1,7 @@
 // Reading JSON from bytes: finding an object's members without parsing them, and parsing without losing a digit.
 import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
-import { ExactNumber, type Json } from './json.js';
+import { ExactNumber, type Json, type JsonObject } from './json.js';
 import { codes, RpcError } from './rpc.js';
 
 /** A message in parts, so that a large part is never copied. */
@@ -23,8 +23,8 @@ const nearby = 256;
 const large = 16 * 1024;
 
 /**
- * A large result is looked into by the upstream client, the rules and the reply, but scanned once. The scan goes with its
- * buffer, because a WeakMap would keep both from a minor collection.
+ * A message's `params` or `result` is looked into several times, but scanned once, with the message. The scan goes with
+ * its buffer, because a WeakMap would keep both from a minor collection.
  */
 const scan = Symbol('scan');
 type Scanned = Buffer & { [scan]?: Fields };
@@ -92,8 +92,8 @@ function expect(bytes: Buffer, at: number, byte: number): void {
 export class Fields implements Iterable<[string, Buffer]> {
   /** For each member: where its key and its value start and end. Most are never asked for. */
   readonly #spans: number[] = [];
-  /** The members of those values that are objects, by where they start. Kept only for a large message. */
-  readonly #inner: Map<number, Fields> | undefined;
+  /** The members of those values that are objects, for each member. Kept only at the top of a message. */
+  readonly #inner: (Fields | undefined)[] | undefined;
   /** The index after the closing brace. */
   readonly end: number;
 
@@ -103,7 +103,7 @@ export class Fields implements Iterable<[string, Buffer]> {
     start: number,
     descend: boolean,
   ) {
-    if (descend) this.#inner = new Map();
+    if (descend) this.#inner = [];
     expect(bytes, start, openBrace);
     let at = skipSpace(bytes, start + 1);
     if (bytes[at] !== closeBrace) {
@@ -136,7 +136,7 @@ export class Fields implements Iterable<[string, Buffer]> {
     expect(bytes, separator, colon);
     const at = skipSpace(bytes, separator + 1);
     const inner = this.#inner && bytes[at] === openBrace ? new Fields(bytes, at, false) : undefined;
-    if (inner) this.#inner?.set(at, inner);
+    this.#inner?.push(inner);
     const end = inner?.end ?? endOfValue(bytes, at);
     if (end === at) throw new SyntaxError(`expected a value at byte ${at}`);
     this.#spans.push(start, keyEnd, at, end);
@@ -164,9 +164,8 @@ export class Fields implements Iterable<[string, Buffer]> {
   }
 
   #value(span: number): Buffer {
-    const start = this.#spans[span + 2] as number;
-    const value: Scanned = this.bytes.subarray(start, this.#spans[span + 3]);
-    const inner = this.#inner?.get(start);
+    const value: Scanned = this.bytes.subarray(this.#spans[span + 2], this.#spans[span + 3]);
+    const inner = this.#inner?.[span / 4];
     if (inner) value[scan] = inner;
     return value;
   }
@@ -175,11 +174,9 @@ export class Fields implements Iterable<[string, Buffer]> {
 /** Finds the members of an object without parsing their values. Gives `undefined` for anything but an object. */
 export function fieldsOf(bytes: Scanned | undefined): Fields | undefined {
   if (!bytes) return undefined;
-  const isLarge = bytes.length > large;
-  const known = isLarge && bytes[scan];
-  if (known) return known;
+  if (bytes[scan]) return bytes[scan];
   try {
-    const fields = new Fields(bytes, skipSpace(bytes, 0), isLarge);
+    const fields = new Fields(bytes, skipSpace(bytes, 0), true);
     return skipSpace(bytes, fields.end) === bytes.length ? fields : undefined;
   } catch {
     return undefined;
@@ -313,9 +310,9 @@ function precheck(bytes: Buffer, nesting: number, maxValues: number, keepsSpelli
 
 function countKeys(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 0;
-  const items: unknown[] = Array.isArray(value) ? value : Object.values(value);
-  let keys = items === value ? 0 : items.length;
-  for (const item of items) keys += countKeys(item);
+  let keys = 0;
+  if (Array.isArray(value)) for (const item of value) keys += countKeys(item);
+  else for (const key in value) keys += 1 + countKeys((value as JsonObject)[key]);
   return keys;
 }
 

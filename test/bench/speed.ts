@@ -19,6 +19,7 @@ import {
   startDurableRelay,
   startMcpProxy,
   startRinglock,
+  startStoringRelay,
   startSupergateway,
 } from './gateway/subjects.js';
 
@@ -43,12 +44,13 @@ const peers = () =>
     console.log(`The chart is in ${file}`);
   });
 
-/** The same without the slow peers, for a quick look at a change. */
+/** What the promises and the stored format cost by themselves. */
 const floors = () =>
-  withEntrants([startBareRelay, startDurableRelay, startRinglock], async ([bare, durable, ringlock]) => {
-    await compare('A read', [bare, ringlock], work.read);
-    await compare('A write', [durable, ringlock], work.write);
-    printMemory('Peak memory', [bare, durable, ringlock]);
+  withEntrants([startBareRelay, startDurableRelay, startStoringRelay, startRinglock], async (entrants) => {
+    const [bare, durable, ...others] = entrants;
+    await compare('A read, beside a relay that only checks and stores it', [bare, ...others], work.read);
+    await compare('A write, beside a relay that only checks and stores it', [durable, ...others], work.write);
+    printMemory('Peak memory', entrants);
   });
 
 async function tracing() {
@@ -115,8 +117,9 @@ async function slowDisk() {
   }).finally(folder.remove);
 }
 
-const usual = {
+const parts = {
   peers,
+  floors,
   ledger,
   waiters: besideWaiters,
   queues,
@@ -128,8 +131,7 @@ const usual = {
   'slow-disk': slowDisk,
   'start-up': startUpTimes,
 };
-const parts = { ...usual, floors };
-for (const name of positionals.length > 0 ? positionals : Object.keys(usual)) {
+for (const name of positionals.length > 0 ? positionals : Object.keys(parts)) {
   if (!(name in parts)) throw new Error(`The parts are: ${Object.keys(parts).join(', ')}`);
   await parts[name]();
 }

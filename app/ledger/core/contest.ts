@@ -74,9 +74,11 @@ export function contestOf(contenders: readonly Contender[]): Contest {
   for (const [index, list] of lists.entries()) {
     const contender = contenders[index];
     if (contender?.status.kind !== 'open') continue;
-    for (const ancestor of contender.claim.wants.flatMap(({ name }) => ancestorsOf(name))) {
-      const slot = slots.get(`${ancestor}/`);
-      if (slot !== undefined && !list.has(slot * 2 + 1)) list.add(slot * 2);
+    for (const { name } of contender.claim.wants) {
+      for (const ancestor of ancestorsOf(name)) {
+        const slot = slots.get(`${ancestor}/`);
+        if (slot !== undefined && !list.has(slot * 2 + 1)) list.add(slot * 2);
+      }
     }
   }
   return { held: [...held], contenders: lists.map((list) => [...list]) };

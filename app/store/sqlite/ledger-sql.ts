@@ -39,7 +39,9 @@ export function prepare(db: Database) {
     ),
 
     fact: rows<[Fact['number'], Fact['value']]>('SELECT number, value FROM facts WHERE scope = ? AND key = ?').raw(),
-    putFact: rows('REPLACE INTO facts VALUES (?, ?, ?, ?)'),
+    putFact: rows(
+      'INSERT INTO facts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET number = excluded.number, value = excluded.value',
+    ),
     removeFact: rows('DELETE FROM facts WHERE scope = ? AND key = ?'),
     oldFacts: column('SELECT key FROM facts WHERE scope = ? AND number <= ? AND key > ? ORDER BY key LIMIT ?'),
 

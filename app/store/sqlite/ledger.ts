@@ -228,19 +228,21 @@ export class SqliteLedger implements LedgerStore {
   #names(query: ScopeQuery, rowsOn: (name: string) => NameRows, now: number): Set<string> {
     const { scope, holdsOn, holdsBeneath, holdsOf, holdsDue } = query;
     const sql = this.#sql;
-    const found = [...holdsOf].map((agent) => sql.namesHeldBy.all(scope, agent));
+    const names = new Set(holdsOn);
+    const add = (found: readonly string[]): number => {
+      for (const name of found) names.add(name);
+      return found.length;
+    };
     for (const name of holdsBeneath) {
-      const rows = rowsOn(name);
-      if (rows.isLeaf) continue;
       // `0` is the character after `/`.
-      found.push(sql.namesBetween.all(scope, `${name}/`, `${name}0`));
-      rows.isLeaf = found.at(-1)?.length === 0;
+      rowsOn(name).isLeaf ||= add(sql.namesBetween.all(scope, `${name}/`, `${name}0`)) === 0;
     }
+    for (const agent of holdsOf) add(sql.namesHeldBy.all(scope, agent));
     if (holdsDue > 0) {
-      found.push(sql.namesDue.all(scope, now, holdsDue));
-      for (const process of this.#gone) found.push(sql.namesOfProcess.all(scope, process, holdsDue));
+      add(sql.namesDue.all(scope, now, holdsDue));
+      for (const process of this.#gone) add(sql.namesOfProcess.all(scope, process, holdsDue));
     }
-    return new Set([...holdsOn, ...found.flat()]);
+    return names;
   }
 
   #write({ scope, head, holds, facts, onces }: ScopeChanges): void {

@@ -43,12 +43,16 @@ const peer = (script: string) => inRepo(`test/node_modules/${script}`);
 export const startBareRelay = () =>
   startPeer('bare relay', (port) => [fixture('bare-relay.mjs'), port, ...serverCommand]);
 
-export async function startDurableRelay(): Promise<Subject> {
+/** `place` gives what it keeps its records in, from a folder of its own. */
+async function startKeeping(kind: string, place: (folder: string) => string): Promise<Subject> {
   const folder = scratchFolder();
-  const args = [join(folder.path, 'records'), ...serverCommand];
-  const relay = await startPeer('durable relay', (port) => [fixture('durable-relay.mjs'), port, ...args]);
+  const args = [place(folder.path), ...serverCommand];
+  const relay = await startPeer(`${kind} relay`, (port) => [fixture(`${kind}-relay.mjs`), port, ...args]);
   return { ...relay, stop: () => relay.stop().finally(folder.remove) };
 }
+
+export const startDurableRelay = () => startKeeping('durable', (folder) => join(folder, 'records'));
+export const startStoringRelay = () => startKeeping('storing', (folder) => folder);
 
 export function startMcpProxy() {
   const flags = ['--host', '127.0.0.1', '--server', 'stream', '--no-eventStore', '--', ...serverCommand];
@@ -73,7 +77,7 @@ export interface Variant {
   readonly agents?: number;
   readonly config?: object;
   readonly env?: object;
-  readonly nodeOptions?: string[];
+  readonly via?: string[];
   /** Runs before the start, with the folder that holds the configuration. */
   readonly prepare?: (folder: string) => Promise<void>;
 }
@@ -90,11 +94,11 @@ export function writeBenchConfig(folder: string, { agents = 32, config }: Varian
 
 /** With the audit log on, as it always is, and the `sim` verifier. */
 export async function startRinglock(variant: Variant = {}): Promise<Subject> {
-  const { name = 'Ringlock', env = {}, nodeOptions, prepare } = variant;
+  const { name = 'Ringlock', env = {}, via, prepare } = variant;
   const folder = scratchFolder();
   const file = writeBenchConfig(folder.path, variant);
   await prepare?.(folder.path);
-  const gateway = await serve(file, { env, nodeOptions });
+  const gateway = await serve(file, { env, via });
   const stop = () => gateway.stop().finally(folder.remove);
   return { name, url: `${gateway.url}/mcp/items`, pid: gateway.child.pid as number, stop, api: gateway.api };
 }
