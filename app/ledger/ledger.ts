@@ -34,10 +34,10 @@ import type {
 import { actorKey, agentKey, type Seen, type Viewer, Views } from './views.js';
 
 /**
- * A round's commit costs as much CPU as a dozen commands. So after a batch of `busy` commands or more, the next batch
- * waits `ms` to fill. A lone agent, or a queue for one resource, never waits for this.
+ * A round's commit costs as much CPU as a dozen commands. So after a batch from `agents` or more, the next batch
+ * waits `ms` to fill. Fewer agents, however busy, or a queue for one resource, never wait for this.
  */
-const pace = { busy: 4, ms: 2 };
+const pace = { agents: 3, ms: 2 };
 
 /**
  * The claims that an agent has on their way to one scope, so that its flood fills no round that others have to sit
@@ -269,7 +269,8 @@ export class Ledger {
     clock.after(Math.max(0, Math.round(this.#nextPost - clock.now())), () => {
       const batch = this.#batch;
       this.#batch = [];
-      if (batch.length >= pace.busy) this.#nextPost = clock.now() + pace.ms;
+      const agents = new Set(batch.map(([, body]) => 'agent' in body && body.agent));
+      if (agents.size >= pace.agents) this.#nextPost = clock.now() + pace.ms;
       post(batch);
     });
   }

@@ -1,12 +1,17 @@
 // Counts the files and functions of the product that every write runs, on both threads, by V8's own call counts.
 // Usage: scripts/bench path [--list]
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { scratchFolder } from '../support/paths.js';
+import { inRepo, scratchFolder } from '../support/paths.js';
 import { files, serve, writeConfig } from '../support/serve.js';
 
 /** Far more than any timer fires meanwhile, so that only what runs for each write reaches this count. */
 const writes = 2000;
+
+// The counts go by file, so the modules are not linked for this run.
+execFileSync(inRepo('node_modules/.bin/tsc'), { cwd: inRepo('.') });
+process.on('exit', () => execFileSync(inRepo('scripts/build-app')));
 
 const folder = scratchFolder();
 const [coverage, path] = [join(folder.path, 'coverage'), join(folder.path, 'notes.txt')];

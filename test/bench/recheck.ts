@@ -1,10 +1,11 @@
-// What a recheck adds to a file's write, and how wide the gap is in which an outside change is still lost.
+// What a recheck and a merge add to a file's write, and how wide the gap is in which an outside change is still lost.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchFolder } from '../support/paths.js';
 import { files, serve, writeConfig } from '../support/serve.js';
+import { cpuMicroseconds } from './gateway/measure.js';
 
-const writes = 1000;
+const [warmUp, writes] = [2000, 2000];
 
 /** Loaded into the server: times each write from just before the recheck reads the file to just after it is replaced. */
 const timing = (log: string) => `
@@ -21,26 +22,42 @@ function spread(values: number[]) {
   return `${at(0.5)} ms at the median, ${at(0.99)} ms at the 99th percentile`;
 }
 
-for (const recheck of [false, true]) {
+/** 10 kB, of which the first line is one agent's and the last is another's. */
+const textOf = (first: number, last: number) =>
+  [first, ...Array.from({ length: 200 }, (_, line) => `line ${line}`.padEnd(49)), last, ''].join('\n');
+
+const cases = [
+  { name: 'no recheck', settings: { recheck: false } },
+  { name: 'recheck', settings: {} },
+  { name: 'recheck and merge, with no conflict', settings: { on_stale: 'merge' } },
+  { name: 'recheck and merge, each write merged', settings: { on_stale: 'merge' }, isShared: true },
+];
+
+for (const { name, settings, isShared } of cases) {
   const folder = scratchFolder();
-  const [path, log, preload] = ['notes.txt', 'gaps', 'timing.cjs'].map((name) => join(folder.path, name));
-  writeFileSync(path, '');
+  const [path, log, preload] = ['notes.txt', 'gaps', 'timing.cjs'].map((file) => join(folder.path, file));
+  writeFileSync(path, textOf(0, 0));
   writeFileSync(preload, timing(log));
   const server = files(folder.path);
-  const upstreams = { files: { ...server, args: ['--require', preload, ...server.args], recheck } };
+  const upstreams = { files: { ...server, args: ['--require', preload, ...server.args], ...settings } };
   const gateway = await serve(writeConfig(folder.path, { upstreams }));
-  const { call } = await gateway.agent('a', 'files');
-  await call('read_text_file', { path });
+  const agents = [await gateway.agent('a', 'files'), await gateway.agent('b', 'files')];
+  for (const { call } of agents) await call('read_text_file', { path });
 
   const latencies = [];
-  for (let count = 0; count < writes; count++) {
+  let cpu = 0;
+  for (let count = 1; count <= warmUp + writes; count++) {
+    const isSecond = isShared && count % 2 === 0;
+    const content = isSecond ? textOf(0, count) : textOf(count, 0);
     const started = performance.now();
-    const { isError, text } = await call('write_file', { path, content: `${count}`.padEnd(10_000) });
-    if (isError) throw new Error(text);
-    latencies.push(performance.now() - started);
+    const { isError, text, verdict } = await agents[Number(isSecond ?? false)].call('write_file', { path, content });
+    if (isError || (isShared && count > 1 && !verdict.merged)) throw new Error(text);
+    if (count > warmUp) latencies.push(performance.now() - started);
+    if (count === warmUp) cpu = cpuMicroseconds(gateway.child.pid);
   }
-  console.log(`A write of 10 kB with recheck ${recheck ? 'on' : 'off'}: ${spread(latencies)}`);
-  if (recheck) console.log(`The gap: ${spread(readFileSync(log, 'utf8').trim().split('\n').map(Number))}`);
+  const ms = (cpuMicroseconds(gateway.child.pid) - cpu) / writes / 1000;
+  console.log(`A write of 10 kB with ${name}: ${ms.toFixed(1)} ms of CPU, ${spread(latencies)}`);
+  if (name === 'recheck') console.log(`The gap: ${spread(readFileSync(log, 'utf8').trim().split('\n').map(Number))}`);
   await gateway.stop();
   folder.remove();
 }

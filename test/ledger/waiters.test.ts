@@ -85,7 +85,7 @@ function play(crowd: Crowd, random: Random) {
     () => random.pick([...crowd.waiting.values()])?.(),
     () => crowd.top.pass(age),
   ];
-  return random.pick([claim, claim, claim, settle, settle, random.pick(rarely)])();
+  void random.pick<() => unknown>([claim, claim, claim, settle, settle, random.pick(rarely)])();
 }
 
 afterEach(() => vi.restoreAllMocks());
@@ -95,7 +95,7 @@ test('a look at every waiter grants none that the rounds had left out', async ()
   for (let seed = 1; seed <= (process.env.RINGLOCK_FULL ? 1500 : 40); seed++) {
     const [crowd, random] = [await Crowd.gather(), new Random(seed)];
     for (let move = 0; move < 60; move++) {
-      for (let together = random.integer(0, 3); together >= 0; together--) void play(crowd, random);
+      for (let together = random.integer(0, 3); together >= 0; together--) play(crowd, random);
       await crowd.rest();
       longest = Math.max(longest, crowd.waiting.size);
       const granted = crowd.granted.length;

@@ -246,6 +246,21 @@ export const mutants: readonly Mutant[] = [
     breaks: 'writers take turns',
   },
   {
+    bug: "cached rows outlive another process's round",
+    file: 'store/sqlite/ledger.ts',
+    from: 'cache?.revision !== head.revision',
+    to: '!cache',
+    breaks: 'writers take turns',
+    quick: true,
+  },
+  {
+    bug: 'a cached name stays a leaf when a hold is taken beneath it',
+    file: 'store/sqlite/row-cache.ts',
+    from: 'above.isLeaf = false',
+    to: 'void above',
+    breaks: 'writers take turns',
+  },
+  {
     bug: 'timers are not restarted after a reboot',
     file: 'store/sqlite/ledger.ts',
     from: 'sql.restartTimers.run({ now: clock.now(), boot: liveness.boot });',

@@ -14,7 +14,7 @@ export interface Subject {
   readonly pid: number;
   stop(): Promise<unknown>;
   /** Only Ringlock has an admin API. */
-  api?(path: string): Promise<any>;
+  readonly api?: (path: string) => Promise<any>;
 }
 
 export const fixture = (file: string) => inRepo(`test/bench/gateway/${file}`);
@@ -100,5 +100,11 @@ export async function startRinglock(variant: Variant = {}): Promise<Subject> {
   await prepare?.(folder.path);
   const gateway = await serve(file, { env, via });
   const stop = () => gateway.stop().finally(folder.remove);
-  return { name, url: `${gateway.url}/mcp/items`, pid: gateway.child.pid as number, stop, api: gateway.api };
+  return {
+    name,
+    url: `${gateway.url}/mcp/items`,
+    pid: gateway.child.pid as number,
+    stop,
+    api: (path) => gateway.api(path),
+  };
 }
