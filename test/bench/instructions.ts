@@ -1,5 +1,6 @@
-// Counts the instructions of all a gateway's threads for each call, under Valgrind. The count is steady to about 1%, so
-// it shows a gain that the times of `speed` are too noisy for. It leaves out the kernel, and what the caches cost.
+// Counts the instructions of all a gateway's threads for each call, under Valgrind, whatever else the machine is doing.
+// It leaves out the kernel and what the caches cost. A full collection, and the compiling that follows one, can add half
+// to a window, so the least of several is given.
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +9,7 @@ import { drive, work } from './gateway/agents.js';
 import { withEntrants } from './gateway/measure.js';
 import { startRinglock } from './gateway/subjects.js';
 
-const [warmUp, counted] = [20_000, 2000];
+const [warmUp, windows, counted] = [20_000, 4, 1000];
 const folder = scratchFolder();
 const counts = join(folder.path, 'counts');
 const via = ['valgrind', '--quiet', '--tool=callgrind', '--instr-atstart=no', `--callgrind-out-file=${counts}`];
@@ -20,15 +21,19 @@ await withEntrants([() => startRinglock({ via })], async ([{ pid, agents }]) => 
     while (made < least) made += (await drive(agents, work[kind], 2000)).length;
     return made;
   }
-  for (const [index, kind] of (['read', 'write'] as const).entries()) {
+  let dumps = 0;
+  for (const kind of ['read', 'write'] as const) {
     await calls(kind, warmUp);
     control('--instr=on');
-    await calls(kind, counted / 10);
-    control('--zero');
-    const made = await calls(kind, counted);
-    control('--dump');
+    const thousands = [];
+    for (let window = 0; window < windows; window++) {
+      control('--zero');
+      const made = await calls(kind, counted);
+      control('--dump');
+      const [, total] = /^summary: (\d+)/m.exec(readFileSync(`${counts}.${++dumps}`, 'utf8'));
+      thousands.push(Math.round(Number(total) / made / 1000));
+    }
     control('--instr=off');
-    const [, total] = /^summary: (\d+)/m.exec(readFileSync(`${counts}.${index + 1}`, 'utf8'));
-    console.log(`A ${kind}: ${Math.round(Number(total) / made / 1000)} thousand instructions`);
+    console.log(`A ${kind}: ${Math.min(...thousands)} thousand instructions, the least of ${thousands.join(', ')}`);
   }
 }).finally(folder.remove);

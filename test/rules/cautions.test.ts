@@ -134,6 +134,7 @@ test('local mode says it too, but shares no server', async () => {
     command: process.execPath,
     args: [ringlock, '--agent-id', 'a', '--rules', rules, '--', command, ...args],
     env: { HOME: folder },
+    cwd: folder,
     stderr: 'pipe',
   });
   let printed = '';

@@ -19,7 +19,8 @@ export interface Entrant extends Subject {
 
 const turns = Number(process.env.TURNS ?? 5);
 const turnMs = 2000;
-const warmUpMs = 4000;
+/** V8 is still compiling a write's path after four seconds. */
+const warmUpMs = 10_000;
 /** What a gateway puts off, such as logging reads and sealing the log, is counted too. */
 export const aftermathMs = 1200;
 const microsecondsPerTick = 10_000;
