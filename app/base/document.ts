@@ -99,7 +99,7 @@ export function checkValue<Schema extends z.ZodType>(
   placeOf: (path: KeyPath) => string,
   above: KeyPath = [],
 ): z.output<Schema> {
-  const checked = schema.safeParse(value, { error: wording });
+  const checked = schema.safeParse(value, { error: wording, jitless: true });
   if (checked.success) return checked.data;
   const lines = checked.error.issues
     .flatMap(faults)

@@ -22,9 +22,8 @@ export interface LocalOptions extends Pick<GatewayOptions, 'events' | 'beforeFor
   readonly prepare?: (gateway: Gateway) => Promise<void>;
 }
 
-export function defaultConfig(): Config {
-  return { ...configSchema('.').parse({}), baseDir: process.cwd() };
-}
+/** A schema that is used once is quicker to walk than to compile. */
+export const defaults: Config = { ...configSchema('.').parse({}, { jitless: true }), baseDir: process.cwd() };
 
 /** One agent on stdio, in front of one upstream. Resolves when the agent has gone and its calls have settled. */
 export async function runLocalGateway(options: LocalOptions): Promise<void> {
@@ -32,7 +31,7 @@ export async function runLocalGateway(options: LocalOptions): Promise<void> {
   const upstream = options.upstream ?? `server-${digestOf([settings.command, ...(settings.args ?? [])]).slice(0, 8)}`;
   const given = Object.entries(options.overrides ?? {}).filter(([, value]) => value !== undefined);
   const config: Config = {
-    ...defaultConfig(),
+    ...defaults,
     ...Object.fromEntries(given),
     data_dir: dataDir,
     upstreams: { [upstream]: { cwd: undefined, ...settingsFor(settings), ...settings } },

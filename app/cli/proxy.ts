@@ -4,7 +4,7 @@ import { importState } from '../compat/pranaxis/state-file.js';
 import type { Events } from '../gateway/events.js';
 import { loadPolicy } from '../policy/policy.js';
 import { databaseUrl } from './database-url.js';
-import { defaultConfig, runLocalGateway } from './local.js';
+import { defaults, runLocalGateway } from './local.js';
 import { dataDirOf } from './local-files.js';
 
 export interface ProxyFlags {
@@ -35,7 +35,6 @@ export async function runProxy([command, ...args]: [string, ...string[]], option
     kind === 'fam' && famEndpoint
       ? (await import('../compat/pranaxis/fam-client.js')).famClient(famEndpoint, options.verifierTimeout)
       : undefined;
-  const defaults = defaultConfig();
   const policy = options.policy === undefined ? undefined : loadPolicy(options.policy);
   const events: Events = new EventEmitter();
   writePranaxisLog(events, options.logFile, defaults.audit);

@@ -74,6 +74,9 @@ function functionsOf(store: Store, verifier: Verifier, audit: Audit, rounds: Rou
   };
 }
 
+// Most stores are SQLite, and this thread has time to spare until it is told which. `open` reports any failure.
+import('../store/sqlite/open.js').catch(() => {});
+
 const port = parentPort as MessagePort;
 const functions = { open };
 const main = createBirpc<MainFunctions, typeof functions>(functions, {
