@@ -41,8 +41,10 @@ interface Job {
 
 type WaitingJob = Job & { body: Claim };
 
+export type RoundResults = ReadonlyMap<Command | AppendLog, Result | Progress>;
+
 export interface Committed {
-  readonly results: ReadonlyMap<Command | AppendLog, Result | Progress>;
+  readonly results: RoundResults;
   /** For each scope: what this round did to its holds, and whether another process had changed it first. */
   readonly scopes: readonly (readonly [scope: string, holds: RowChanges<Hold> | undefined, hadMoved: boolean])[];
   readonly progress: Pick<RoundReport, 'newest' | 'completed'>;
@@ -52,8 +54,11 @@ interface QueueHost {
   readonly clock: Clock;
   readonly alarms: Alarms;
   readonly partition: string;
-  /** Runs one round. Calls `decided` once the round may reach the disk. */
-  commit(bodies: readonly (Command | AppendLog)[], decided: () => void): Promise<Committed>;
+  /** Runs one round. It may reach the disk once `accepts` has said so. If that says no, it gives nothing. */
+  commit(
+    bodies: readonly (Command | AppendLog)[],
+    accepts: (results: RoundResults) => boolean,
+  ): Promise<Committed | undefined>;
   report(report: RoundReport): void;
   /** The store failed, or with `undefined`, works again. */
   fault(cause: string | undefined): void;
@@ -114,6 +119,12 @@ export class RoundQueue {
   /** Another process has changed this scope, so any of its waiters may be able to go. */
   moved(scope: string): void {
     this.#waitersIn(scope).wakeAll();
+  }
+
+  /** For when it cannot be learned which scopes have moved. */
+  wakeAllWaiters(): void {
+    for (const waiters of this.#waiters.values()) waiters.wakeAll();
+    this.wakeWaiters();
   }
 
   /** Asks for a round if a waiter's time is up, or its scope has moved. */
@@ -193,7 +204,9 @@ export class RoundQueue {
     let decided = false;
     try {
       const bodies = jobs.map(({ body }) => body);
-      this.#answer(jobs, await this.host.commit(bodies, () => (decided = true)));
+      const committed = await this.host.commit(bodies, (results) => (decided = !this.#overtakes(results)));
+      if (committed) this.#answer(jobs, committed);
+      else this.#queue.unshift(...jobs);
       this.#failingSince = undefined;
     } catch (error) {
       for (const job of jobs) job.company = Math.ceil(jobs.length / 2);
@@ -206,6 +219,19 @@ export class RoundQueue {
         this.host.clock.now() - this.#failingSince,
       );
     }
+  }
+
+  /**
+   * A holder, and a claim that may not wait, pass all waiters. Only the order of judging keeps them behind their own
+   * agent's, so a round that has left one of those out is made again with it.
+   */
+  #overtakes(results: RoundResults): boolean {
+    let overtakes = false;
+    for (const [body, result] of results) {
+      const isGranted = body.type === 'claim' && (result as Progress).kind === 'grant';
+      if (isGranted && this.#waiters.get(body.scope)?.wakeBefore(body)) overtakes = true;
+    }
+    return overtakes;
   }
 
   #answer(jobs: readonly Job[], { results, scopes, progress }: Committed): void {
@@ -268,7 +294,8 @@ export class RoundQueue {
     const { clock } = this.host;
     const entries = [{ id: clock.newId(), time: clock.wall(), kind: 'anomaly', detail }] as const;
     try {
-      this.#answer([], await this.host.commit([{ type: 'log', entries }], () => {}));
+      const committed = await this.host.commit([{ type: 'log', entries }], () => true);
+      if (committed) this.#answer([], committed);
       return undefined;
     } catch (error) {
       // While the store is away, a settlement's failures say nothing about it.

@@ -9,7 +9,7 @@ import type { LedgerConfig } from './core/scope.js';
 import { type Step, step } from './core/step.js';
 import { Pruning } from './pruning.js';
 import { loneAnswerBytes, RoundTooLarge, roundLimits } from './round-limits.js';
-import { type Committed, RoundQueue } from './round-queue.js';
+import { type Committed, RoundQueue, type RoundResults } from './round-queue.js';
 import type { LedgerStore, ScopeHead, StoreStatus } from './store.js';
 
 /** How often the store is polled for timers, dead processes and other processes' rounds. */
@@ -88,14 +88,18 @@ export class Rounds {
         fault: onFault,
         alarms: this.#alarms,
         partition: key,
-        commit: (bodies, decided) => this.#commit(key, bodies, decided),
+        commit: (bodies, accepts) => this.#commit(key, bodies, accepts),
       });
       this.#queues.set(key, queue);
     }
     return queue;
   }
 
-  async #commit(partition: string, bodies: readonly (Command | AppendLog)[], decided: () => void): Promise<Committed> {
+  async #commit(
+    partition: string,
+    bodies: readonly (Command | AppendLog)[],
+    accepts: (results: RoundResults) => boolean,
+  ): Promise<Committed | undefined> {
     const { store, clock, verifier } = this.options;
     const logged: Loggable[] = [];
     // A scope with a queue of its own is locked even for a probe, which must fail if the lock cannot be had.
@@ -107,6 +111,7 @@ export class Rounds {
     const queries = [...byScope].map(([scope, commands]) => queryFor(scope, commands));
 
     let steps: (readonly [string, Step])[] = [];
+    let results: RoundResults | undefined;
     const decide: Parameters<LedgerStore['round']>[1] = (rows, presence) => {
       if (bodies.length > 1 && rows.some(({ answersWithheld }) => answersWithheld)) throw new RoundTooLarge();
       const now = presence.readings.get(presence.clock) ?? clock.now();
@@ -122,18 +127,21 @@ export class Rounds {
         const scope = queries[index]?.scope ?? '';
         return [scope, step(scope, loaded, byScope.get(scope) ?? [], context)];
       });
-      decided();
+      const all = new Map<Command, Result | Progress>();
+      for (const [, own] of steps) for (const [command, result] of own.results) all.set(command, result);
+      // Throwing would cost a connection to PostgreSQL.
+      if (!accepts(all)) return { changes: [], entries: [] };
+      results = all;
       return {
         changes: steps.flatMap(([, { changes }]) => changes ?? []),
         entries: logged.concat(...steps.map(([, { entries }]) => entries)),
       };
     };
     await store.round(queries, decide, bodies.length > 1 ? roundLimits.bytes : loneAnswerBytes);
-    return this.#committed(steps);
+    return results && this.#committed(steps, results);
   }
 
-  #committed(steps: readonly (readonly [string, Step])[]): Committed {
-    const results = new Map<Command, Result | Progress>();
+  #committed(steps: readonly (readonly [string, Step])[], results: RoundResults): Committed {
     let completionsMoved = false;
     const scopes: Committed['scopes'][number][] = [];
     for (const [scope, { results: own, head, changes }] of steps) {
@@ -141,7 +149,6 @@ export class Rounds {
       scopes.push([scope, changes?.holds, loaded !== this.#heads.get(scope)?.revision]);
       this.#heads.set(scope, head);
       for (const [command, result] of own) {
-        results.set(command, result);
         if (command.type === 'claim' && result && 'place' in result) this.#pollWithin(pollMs.withWaiters);
         if (command.type !== 'move-on') continue;
         this.#completed.delete(JSON.stringify([command.agent, scope]));
@@ -190,7 +197,7 @@ export class Rounds {
       this.#alarms.failed('poll', 'the store cannot be polled, so holds may outlast their time', error);
       // If the whole store has failed, a round finds that out, and writes are then refused at once.
       this.#queue('').wake();
-      for (const queue of this.#queues.values()) if (queue.hasWaiters) queue.wake();
+      for (const queue of this.#queues.values()) queue.wakeAllWaiters();
     }
     const waiters = [...this.#queues.values()].some((queue) => queue.hasWaiters);
     this.#schedulePoll(Math.min(this.#askedMs, waiters ? pollMs.withWaiters : pollMs.idle));

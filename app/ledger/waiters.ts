@@ -1,5 +1,5 @@
-// Which waiters a round has to look at. Leaving one out is always safe, since its place is in the store. It would only
-// wait for too long, so each rule here is about what could let a waiter go.
+// Which waiters a round has to look at. One that is left out has its place in the store, and would only wait for too
+// long, so each rule here is about what could let a waiter go. `wakeBefore` is for the claims that pass such a place.
 import type { Claim } from './commands.js';
 import type { Waiting } from './core/claims.js';
 import { NameIndex } from './name-index.js';
@@ -78,6 +78,7 @@ export class Waiters<Job extends Waiter> {
     // What an agent has been given can move its own waiters, wherever they stand.
     const agents = new Set(changed.filter(({ state }) => state !== 'waiting').map(({ agent }) => agent));
     if (agents.size > 0) this.wake(({ body }) => agents.has(body.agent));
+    this.#wakeRefused(holds?.put ?? []);
   }
 
   /** Starts from the head of each line that overlaps one of these, or of every line. */
@@ -92,6 +93,22 @@ export class Waiters<Job extends Waiter> {
     const found = [...this.#lineOf.keys()].filter(which);
     for (const job of found) this.#due.add(job);
     return found.length;
+  }
+
+  /** Wakes the earlier waiters of the claim's agent for the same resources, and says whether there are any. */
+  wakeBefore({ agent, wants, place = Infinity }: Claim): boolean {
+    let found = false;
+    for (const want of wants) {
+      for (const { jobs } of this.#byName.overlapping(want)) {
+        for (const job of jobs) {
+          if (placeOf(job) >= place) break;
+          if (job.body.agent !== agent) continue;
+          this.#due.add(job);
+          found = true;
+        }
+      }
+    }
+    return found;
   }
 
   /** Also those that are in a round now, which may have begun too early to see the cause. */
@@ -125,6 +142,15 @@ export class Waiters<Job extends Waiter> {
     return due;
   }
 
+  /** An unknown outcome or a reservation refuses a write at once, wherever it stands and for whichever resource. */
+  #wakeRefused(put: readonly Hold[]): void {
+    const refusing = put.filter(({ state }) => state === 'unknown' || state === 'reserved');
+    if (refusing.length === 0) return;
+    const byName = new NameIndex<Hold>();
+    for (const hold of refusing) byName.add(hold);
+    this.wake(({ body }) => body.wants.some((want) => byName.overlapping(want).length > 0));
+  }
+
   #walk(line: Line<Job>, after = -Infinity): void {
     const walk = this.#walks.get(line);
     if (walk) walk.after = Math.min(walk.after, after);
@@ -132,21 +158,12 @@ export class Waiters<Job extends Waiter> {
   }
 
   #stepWalks(): void {
-    const strides = new Map<Line<Job>, { jobs: Job[]; next: number }>();
-    for (const [line, { after, stride }] of this.#walks) {
-      const start = line.jobs.findIndex((job) => placeOf(job) > after);
-      const jobs = start < 0 ? [] : line.jobs.slice(start, start + stride + 1);
-      strides.set(line, { jobs: jobs.slice(0, stride), next: placeOf(jobs[stride]) });
-    }
-    for (const [line, { jobs, next }] of strides) {
-      // The overdue pass all other waiters, so only the order of judging keeps them behind their agent's earlier calls.
-      const others = line.isOverdue ? this.#byName.overlapping(line) : [];
-      const before = Math.min(...others.map((other) => strides.get(other)?.next ?? Infinity));
-      const taken = jobs.filter((job) => placeOf(job) < before);
-      for (const job of taken) this.#due.add(job);
-      const walk = this.#walks.get(line) as Walk;
-      if (taken.length === jobs.length && next === Infinity) this.#walks.delete(line);
-      else if (taken.length > 0) [walk.after, walk.stride] = [placeOf(taken.at(-1)), walk.stride * stride.growth];
+    for (const [line, walk] of this.#walks) {
+      const start = line.jobs.findIndex((job) => placeOf(job) > walk.after);
+      const jobs = start < 0 ? [] : line.jobs.slice(start, start + walk.stride);
+      for (const job of jobs) this.#due.add(job);
+      if (start < 0 || start + walk.stride >= line.jobs.length) this.#walks.delete(line);
+      else [walk.after, walk.stride] = [placeOf(jobs.at(-1)), walk.stride * stride.growth];
     }
   }
 

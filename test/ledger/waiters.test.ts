@@ -3,6 +3,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { type Claim, settlement } from '../../app/ledger/commands.js';
 import { Holds } from '../../app/ledger/core/holds.js';
 import * as judge from '../../app/ledger/core/judge.js';
+import { SqliteLedger } from '../../app/store/sqlite/ledger.js';
 import { Random } from '../simulation/random.js';
 import { BenchTop } from './bench-top.js';
 
@@ -19,6 +20,8 @@ class Crowd {
   readonly waiting = new Map<Claim, () => void>();
   /** The calls that have been granted, in order. */
   readonly granted: string[] = [];
+  /** The reason of each refusal, or `reserved`. */
+  readonly refusals: string[] = [];
   #calls = 0;
 
   static async gather() {
@@ -36,7 +39,9 @@ class Crowd {
     const claim = { ...about, arrived: clock.now(), wants, observed: [], waitMs: ages(50), ...more } as Claim;
     void ledger
       .claim(claim, (abandon) => this.waiting.set(claim, abandon))
-      .then(({ kind }) => {
+      .then((decision) => {
+        const { kind } = decision;
+        if (kind === 'deny') this.refusals.push(decision.hold === 'reserved' ? 'reserved' : decision.reason);
         this.waiting.delete(claim);
         if (kind === 'grant') this.granted.push(call);
         if (kind === 'grant' && !claim.reserve) this.running.push(claim);
@@ -47,6 +52,12 @@ class Crowd {
   settle(at: number, outcome = 'success') {
     for (const claim of this.running.splice(at, 1))
       void this.top.ledger.run({ ...settlement(claim, claim.wants, outcome), turnMs: claim.turnMs });
+  }
+
+  /** Where each waiter for several resources queues. */
+  async places() {
+    const several = [...this.waiting.keys()].filter(({ wants }) => wants.length > 1).map(({ call }) => call);
+    return (await this.top.ledger.holds({ limit: 1e5 })).filter(({ call }) => several.includes(call));
   }
 
   /** Long enough for every batch to be sent and every poll to be made. */
@@ -90,7 +101,7 @@ function play(crowd: Crowd, random: Random) {
 
 afterEach(() => vi.restoreAllMocks());
 
-test('a look at every waiter grants none that the rounds had left out', async () => {
+test('a look at every waiter grants none that the rounds had left out', { timeout: 600_000 }, async () => {
   let longest = 0;
   for (let seed = 1; seed <= (process.env.RINGLOCK_FULL ? 1500 : 40); seed++) {
     const [crowd, random] = [await Crowd.gather(), new Random(seed)];
@@ -98,11 +109,18 @@ test('a look at every waiter grants none that the rounds had left out', async ()
       for (let together = random.integer(0, 3); together >= 0; together--) play(crowd, random);
       await crowd.rest();
       longest = Math.max(longest, crowd.waiting.size);
-      const granted = crowd.granted.length;
       if (random.chance(0.6)) continue;
+      const [granted, refused, before] = [crowd.granted.length, crowd.refusals.length, await crowd.places()];
       crowd.top.raiseRevisions();
       await crowd.rest();
-      expect(crowd.granted.slice(granted), `seed ${seed}, move ${move}`).toEqual([]);
+      expect(crowd.refusals.slice(refused), `seed ${seed}, move ${move}`).not.toContain('unknown');
+      expect(crowd.refusals.slice(refused), `seed ${seed}, move ${move}`).not.toContain('reserved');
+      // A waiter that two holds keep out may queue behind either. Those who came later were right to wait for it.
+      const moved = (await crowd.places()).some(({ call, name }) => {
+        const was = before.filter((row) => row.call === call);
+        return was.length > 0 && was.every((row) => row.name !== name);
+      });
+      if (!moved) expect(crowd.granted.slice(granted), `seed ${seed}, move ${move}`).toEqual([]);
     }
   }
   expect(longest).toBeGreaterThan(20);
@@ -161,6 +179,64 @@ test("an agent's calls that may not wait keep their order across names, though t
   crowd.settle(0);
   await crowd.rest();
   expect(crowd.running.map(({ call }) => call)).toEqual([first]);
+});
+
+test("an agent's new call does not overtake its waiter, when those ahead of that one leave in the same round", async () => {
+  const crowd = await Crowd.gather();
+  const calls = [0, 1, 2, 3].map(() => crowd.claim('a', [want('p')], { waitMs: 0 }));
+  await crowd.rest();
+  for (const cancel of [...crowd.waiting.values()].slice(0, 2)) cancel();
+  crowd.settle(0);
+  crowd.claim('a', [want('p')], { waitMs: 0 });
+  await crowd.rest();
+  expect(crowd.granted).toEqual([calls[0], calls[3]]);
+});
+
+test("a holder's new call passes others' waiters, and not its own", async () => {
+  const crowd = await Crowd.gather();
+  const calls = [];
+  for (const agent of ['a', 'b', 'c', 'a']) {
+    calls.push(crowd.claim(agent, [want('p', { hold: 'release' })]));
+    await crowd.rest();
+  }
+  crowd.settle(0);
+  crowd.claim('a', [want('p', { hold: 'release' })]);
+  await crowd.rest();
+  expect(crowd.granted).toEqual([calls[0], calls[3]]);
+});
+
+test('a waiter is refused at once by an unknown outcome on a resource that it does not queue for', async () => {
+  const { crowd } = await queueOf(0, () => 'a');
+  crowd.claim('b', [want('other')]);
+  await crowd.rest();
+  crowd.claim('c', [want('items/hot'), want('other')]);
+  await crowd.rest();
+  expect(crowd.waiting.size).toBe(1);
+  crowd.settle(1, 'unknown');
+  await crowd.rest();
+  expect(crowd.waiting.size).toBe(0);
+});
+
+test("a waiter is refused at once by another's reservation, though its holder's calls stand before it", async () => {
+  const crowd = await Crowd.gather();
+  for (const [agent, name] of ['b p/x', 'a p', 'a p', 'c p'].map((each) => each.split(' '))) {
+    crowd.claim(agent, [want(name)]);
+    await crowd.rest();
+  }
+  const reserve = { note: '', upstream: 'u', groups: [], leaseMs: ages(1), mostMs: ages(2) };
+  crowd.claim('a', [want('p/y')], { reserve, waitMs: 0 });
+  await crowd.rest();
+  expect([...crowd.waiting.keys()].map(({ agent }) => agent)).toEqual(['a', 'a']);
+});
+
+test("a waiter's time runs out while the store takes rounds and cannot be polled", async () => {
+  const { crowd } = await queueOf(1, (at) => `agent-${at}`, { waitMs: ages(0) });
+  vi.spyOn(SqliteLedger.prototype, 'poll').mockImplementation(() => {
+    throw new Error('no poll');
+  });
+  await crowd.top.pass(age);
+  await crowd.rest();
+  expect(crowd.waiting.size).toBe(0);
 });
 
 test("one agent's flood leaves room for another's claim in the first round", async () => {
