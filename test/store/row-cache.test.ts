@@ -38,7 +38,7 @@ test('a store gives the rows that are on disk, whoever wrote them and however mu
     expect(found.facts).toEqual(facts.has(asked) ? [facts.get(asked)] : []);
     for (const queue of queues.values()) {
       const places = [...queue.values()].map(({ place }) => place);
-      expect(places).toEqual(places.toSorted());
+      expect(places).toEqual(places.toSorted((one, other) => one - other));
       queued += Number(places.length > 2);
     }
   }
