@@ -41,7 +41,7 @@ async function expectWorkingInstall(env, source: string) {
 const oldest = JSON.parse(readFileSync(inRepo('package.json'), 'utf8')).engines.node.replace('>=', '');
 const versions = [oldest, '22', '24'];
 const shared = scratchFolder();
-afterAll(shared.remove);
+afterAll(shared.remove, timeout);
 
 describe('the tarball', () => {
   let tarball: string;

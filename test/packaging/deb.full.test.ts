@@ -50,7 +50,7 @@ async function filesServer() {
 }
 
 async function rootWith(arch: 'amd64' | 'arm64') {
-  const root = await cleanRoot(arch, onTestFinished);
+  const root = await cleanRoot(arch, (undo) => onTestFinished(undo, timeout));
   onTestFinished(async ({ task }) => {
     const log = arch === 'amd64' ? 'journalctl -u ringlock -n 40' : 'tail -n 40 /var/log/ringlock || true';
     if (task.result.state === 'fail') console.error(await root.sh(log));
