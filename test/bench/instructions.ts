@@ -13,8 +13,10 @@ const [warmUp, windows, counted] = [20_000, 4, 1000];
 const folder = scratchFolder();
 const counts = join(folder.path, 'counts');
 const via = ['valgrind', '--quiet', '--tool=callgrind', '--instr-atstart=no', `--callgrind-out-file=${counts}`];
+// At Valgrind's pace V8 would take the gateway for idle, and shrink its heap.
+const nodeOptions = ['--no-memory-reducer'];
 
-await withEntrants([() => startRinglock({ via })], async ([{ pid, agents }]) => {
+await withEntrants([() => startRinglock({ via, nodeOptions })], async ([{ pid, agents }]) => {
   const control = (option: string) => execFileSync('callgrind_control', [option, String(pid)], { stdio: 'ignore' });
   async function calls(kind: 'read' | 'write', least: number) {
     let made = 0;

@@ -78,6 +78,7 @@ export interface Variant {
   readonly config?: object;
   readonly env?: object;
   readonly via?: string[];
+  readonly nodeOptions?: string[];
   /** Runs before the start, with the folder that holds the configuration. */
   readonly prepare?: (folder: string) => Promise<void>;
 }
@@ -94,11 +95,11 @@ export function writeBenchConfig(folder: string, { agents = 32, config }: Varian
 
 /** With the audit log on, as it always is, and the `sim` verifier. */
 export async function startRinglock(variant: Variant = {}): Promise<Subject> {
-  const { name = 'Ringlock', env = {}, via, prepare } = variant;
+  const { name = 'Ringlock', env = {}, via, nodeOptions, prepare } = variant;
   const folder = scratchFolder();
   const file = writeBenchConfig(folder.path, variant);
   await prepare?.(folder.path);
-  const gateway = await serve(file, { env, via });
+  const gateway = await serve(file, { env, via, nodeOptions });
   const stop = () => gateway.stop().finally(folder.remove);
   return {
     name,
