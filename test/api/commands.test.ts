@@ -102,7 +102,7 @@ test('a backup taken under load restores holds, onces and the log, and a lost ke
   let backedUp;
   const backingUp = first.shell('ringlock backup copy --config ringlock.yaml').then((result) => (backedUp = result));
   while (!backedUp) await first.call('b', 'set_cart', { id: 'busy' });
-  expect(await backingUp).toMatchObject(passes(/Backed up/));
+  expect(await backingUp).toMatchObject(passes(/^Backed up to \//));
   expect(statSync(join(folder, 'copy/audit.key')).mode & 0o777).toBe(0o600);
   const stream = await first.request('/api/stream');
   expect(await first.stop()).toBe(0);

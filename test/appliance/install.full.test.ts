@@ -50,7 +50,8 @@ describe('the tarball', () => {
   }, timeout);
 
   test('is small, and holds both addons', async () => {
-    expect(statSync(tarball).size).toBeLessThan(1e6);
+    // A third of its 1.5 MB is the linked gateway. A stray node_modules or build folder would be many times that.
+    expect(statSync(tarball).size).toBeLessThan(2e6);
     expect((await exec('tar', ['-tzf', tarball])).stdout.split('\n')).toEqual(
       expect.arrayContaining(['x64', 'arm64'].map((arch) => `package/prebuilds/linux-${arch}/ringlock.node`)),
     );

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { storeFile } from '../../store/location.js';
 import { copyStore } from '../../store/sqlite/backup.js';
@@ -8,6 +9,9 @@ export function register(program: Command): void {
     .description('copy a store and its audit key into a new folder, while the gateway runs')
     .action((folder: string, options: StoreOptions) => {
       copyStore(existingStore(options), storeFile(folder));
-      console.log(`Backed up to ${folder}. It holds the private audit key, so keep it as safe as the gateway.`);
+      // An installed command may run in another folder than its user's.
+      console.log(
+        `Backed up to ${resolve(folder)}. It holds the private audit key, so keep it as safe as the gateway.`,
+      );
     });
 }
