@@ -1,5 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { renameSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { promisify, stripVTControlCharacters } from 'node:util';
@@ -7,7 +8,7 @@ import { buildSync } from 'esbuild';
 import { expect, onTestFailed, onTestFinished } from 'vitest';
 import { inRepo, officialServer } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
-import { writeTree } from './card.js';
+import { changed, layout, writeTree } from './card.js';
 
 export const patiently = { timeout: 20 * 60_000, interval: 500 };
 
@@ -31,11 +32,27 @@ export function bundledServer() {
   return outfile;
 }
 
-/** An SD card, and an operator's SSH key. The operator refuses a board whose host key has changed. */
-export async function newCard() {
+export const units = '/etc/systemd/system';
+
+/** The block's stand-in polls, so the board is never idle, and each second of its clock takes about ten. */
+export const noStandIn = { [`${units}/ringlock-stand-in.service.d/off.conf`]: '[Unit]\nConditionPathExists=/nowhere' };
+
+interface Wiring {
+  /** Where the board is expected, if not at the address that DHCP gives. */
+  address?: string;
+  /** A file for every packet on its cable. */
+  capture?: string;
+}
+
+/**
+ * An SD card whose system also has the files `added`, and an operator's SSH key. The operator refuses a board whose host
+ * key has changed.
+ */
+export async function newCard(added?: Record<string, string>) {
   const folder = scratch();
   const [image, system, key] = ['card.img', 'system.img', 'id'].map((name) => join(folder, name));
   await output(inRepo('scripts/qemu/system'), system);
+  if (added) renameSync(changed(system, added), system);
   await output('ssh-keygen', '-q', '-t', 'ed25519', '-N', '', '-f', key);
   const sshOptions = [
     'BatchMode=yes',
@@ -45,7 +62,7 @@ export async function newCard() {
     'StrictHostKeyChecking=accept-new',
   ].flatMap((option) => ['-o', option]);
 
-  const powerOn = () => start(image, ['-F', 'none', ...sshOptions]);
+  const powerOn = (wiring: Wiring = {}) => start(image, ['-F', 'none', ...sshOptions], wiring);
 
   return {
     image,
@@ -56,18 +73,25 @@ export async function newCard() {
       const dropped = writeTree(scratch(), { 'board.yaml': 'console_login: true', ...files });
       await output(inRepo('scripts/qemu/flash'), image, dropped, system);
     },
+    /** Gives the card a data partition that holds `folder`, which spares the first boot its search. */
+    async fill(folder: string) {
+      const place = ['-E', `offset=${layout('DATA_START')[0]}`, image, '700M'];
+      await output('mkfs.ext4', '-q', '-b', '4096', '-L', 'ringlock-data', '-d', folder, ...place);
+    },
+    forgetHostKey: () => rmSync(join(folder, 'known_hosts')),
     powerOn,
-    async boot() {
-      const board = await powerOn();
+    async boot(wiring?: Wiring) {
+      const board = await powerOn(wiring);
       await board.started();
       return board;
     },
   };
 }
 
-async function start(image: string, sshOptions: string[]) {
+async function start(image: string, sshOptions: string[], { address = '', capture }: Wiring) {
   const [port, sshPort] = await freePorts(2);
-  const qemu = spawn(inRepo('scripts/qemu/boot'), [image, port, sshPort]);
+  const tap = capture ? ['-object', `filter-dump,id=tap,netdev=lan,file=${capture}`] : [];
+  const qemu = spawn(inRepo('scripts/qemu/boot'), [image, port, sshPort, address, ...tap]);
   const exited = once(qemu, 'exit');
   async function cutPower() {
     qemu.kill('SIGKILL');
@@ -96,7 +120,7 @@ async function start(image: string, sshOptions: string[]) {
 
   /** Resolves once systemd has started everything. */
   async function started() {
-    await until(/Starting kernel.*bash-\S+# /s);
+    await until(/bash-\S+# /);
     await run('until systemctl is-system-running --wait | grep -qE "running|degraded"; do sleep 1; done');
   }
 
@@ -115,6 +139,13 @@ async function start(image: string, sshOptions: string[]) {
     /** As `ssh COMMAND <FILE`. */
     sshFrom: (file: string, command: string) =>
       output('sh', '-c', 'exec "$@" <"$0"', file, 'ssh', ...options, 'root@127.0.0.1', command),
+    /** Until the power is cut, a port of the board's loopback leads to `host`. */
+    async tunnel(port: number, host: string) {
+      const forward = ['-o', 'ExitOnForwardFailure=yes', '-R', `127.0.0.1:${port}:${host}`];
+      const ssh = spawn('ssh', [...options, ...forward, 'root@127.0.0.1', 'echo open; cat']);
+      onTestFinished(() => void ssh.kill());
+      expect(String(await once(ssh.stdout, 'readable').then(() => ssh.stdout.read()))).toBe('open\n');
+    },
     upload: (file: string, to: string) => output('scp', '-r', ...options, file, `root@127.0.0.1:${to}`),
     download: (path: string, to: string) => output('scp', '-r', ...options, `root@127.0.0.1:${path}`, to),
   };

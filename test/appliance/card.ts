@@ -1,5 +1,14 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, mkdirSync, openSync, readFileSync, readSync, writeFileSync, writeSync } from 'node:fs';
+import {
+  closeSync,
+  copyFileSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { inRepo } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
@@ -47,15 +56,27 @@ export function systemWith(files: Record<string, string | Buffer>, change = (_ro
   return image;
 }
 
+/** A copy of a system, with `files` added. */
+export function changed(system: string, files: Record<string, string>) {
+  const [copy, script, tree] = [join(scratch(), 'system.img'), join(scratch(), 'script'), writeTree(scratch(), files)];
+  copyFileSync(system, copy);
+  const folders = run('find', tree, '-mindepth', '1', '-type', 'd', '-printf', '/%P\n').trim().split('\n');
+  const missing = folders.filter((folder) => !run('debugfs', '-R', `stat ${folder}`, copy));
+  const writes = Object.keys(files).map((path) => `write ${tree}${path} ${path}`);
+  writeFileSync(script, [...missing.map((folder) => `mkdir ${folder}`), ...writes].join('\n'));
+  run('debugfs', '-w', '-f', script, copy);
+  return copy;
+}
+
 export function cardWith(system: string) {
   const card = join(scratch(), 'card.img');
   run(inRepo('petalinux/tools/make-card'), system, card);
   return card;
 }
 
-export function newSigner() {
+export function newSigner(...options: string[]) {
   const [key, certificate] = [join(scratch(), 'update.key'), join(scratch(), 'update.pem')];
-  const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=Test'];
+  const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=Test', ...options];
   run('openssl', ...request, '-keyout', key, '-out', certificate);
   return { key, certificate };
 }
