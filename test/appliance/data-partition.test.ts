@@ -1,47 +1,10 @@
 import { spawnSync } from 'node:child_process';
-import { readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, statSync, truncateSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { inRepo } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
-import { cardWith, layout, mib, readAt, run, systemWith, writeAt, writeTree } from './card.js';
-
-const script = inRepo('petalinux/system/data-partition');
-const [dataStart] = layout('DATA_START');
-const cardSize = 4096 * mib;
-const attempt = (...args) => spawnSync(script, args, { encoding: 'utf8' });
-
-function blank(size = 200 * mib) {
-  const file = join(scratch(), 'blank.img');
-  writeFileSync(file, '');
-  truncateSync(file, size);
-  return file;
-}
-
-/** A card on which the first release made its data partition at `start`. */
-function usedCard(start: number) {
-  const card = blank(cardSize);
-  const options = ['-q', '-F', '-b', '4096', '-L', 'ringlock-data', '-E', `offset=${start},lazy_journal_init=1`];
-  run(
-    'mkfs.ext4',
-    ...options,
-    '-d',
-    writeTree(scratch(), { kept: 'the ledger' }),
-    card,
-    `${(cardSize - start) / 1024}k`,
-  );
-  return card;
-}
-
-function flash(card: string) {
-  const image = cardWith(systemWith({}));
-  run('dd', `if=${image}`, `of=${card}`, 'bs=1M', 'conv=notrunc,sparse');
-  run(script, 'table', card);
-  return card;
-}
-
-const at = (card: string, start = dataStart) => `${card}?offset=${start}`;
-const kept = (device: string) => run('debugfs', '-R', 'cat kept', device);
+import { cardWith, layout, mib, run, systemWith, writeAt, writeTree } from './card.js';
+import { at, attempt, blank, cardSize, dataStart, flash, kept, script, usedCard } from './used-card.js';
 
 test('the data partition starts at one place, whatever the size of the system', () => {
   for (const size of [4 * mib, 4 * mib + 65536]) {
@@ -71,26 +34,19 @@ test("the data is found after flashing, where the first release's own layout put
   expect(kept(at(card))).toBe('the ledger');
 });
 
-test.each([
-  ['after a root that is 64 KiB larger', dataStart + 65536],
-  ['after a root that is 64 KiB smaller', dataStart - 65536],
-  ["where AMD's layout led the first release to put it", 1100 * mib + 3072],
-])('data %s stops the boot, and is not formatted', (_, start) => {
-  const [card, partition] = [flash(usedCard(start)), blank()];
-  expect(attempt('check', card, partition)).toMatchObject({
-    status: 1,
-    stderr: expect.stringContaining(`from another layout, at byte ${start}.`),
-  });
-  expect(readAt(partition, 0, mib).some(Boolean)).toBe(false);
-  expect(kept(at(card, start))).toBe('the ledger');
-});
-
 test("what another system left on the card, and the label's mere text, are not taken for Ringlock's data", () => {
   const [card, partition] = [blank(layout('B_START')[0] + mib), blank()];
   writeAt(card, layout('B_START')[0] + 1144, Buffer.from('ringlock-data'));
   run('mkfs.ext4', '-L', 'home', partition);
   run(script, 'check', card, partition);
   expect(run('e2label', partition)).toBe('ringlock-data\n');
+});
+
+test('a partition that was given another label is used as it is', () => {
+  const partition = blank();
+  run('mkfs.ext4', '-L', 'DATA', '-d', writeTree(scratch(), { 'state/ledger.db': '', kept: 'the ledger' }), partition);
+  run(script, 'check', blank(), partition);
+  expect(kept(partition)).toBe('the ledger');
 });
 
 test('a partition whose superblock is lost is reported, not formatted, and can be repaired', () => {
@@ -101,12 +57,6 @@ test('a partition whose superblock is lost is reported, not formatted, and can b
   expect(attempt('check', card, partition)).toMatchObject({ status: 1, stderr: expect.stringContaining('is damaged') });
   spawnSync('e2fsck', ['-y', '-b', '32768', '-B', '4096', partition]);
   expect(kept(partition)).toBe(readFileSync(inRepo('LICENSE'), 'utf8'));
-});
-
-test('nor is one formatted that has lost the first backup of its superblock too', () => {
-  const card = usedCard(dataStart);
-  for (const offset of [0, 128 * mib]) writeAt(card, dataStart + offset, Buffer.alloc(4096));
-  expect(attempt('check', card, at(card))).toMatchObject({ status: 1, stderr: expect.stringContaining('is damaged') });
 });
 
 test('a card that cannot be read is not taken for an empty one', () => {

@@ -27,7 +27,7 @@ SYSTEMD_SERVICE:${PN} = "ringlock.service ringlock-card.service ringlock-confirm
 FILES:${PN} += "${nonarch_libdir} /boot"
 RDEPENDS:${PN} = "\
     bash bubblewrap coreutils findutils grep nodejs rauc sed systemd-extra-utils \
-    e2fsprogs-dumpe2fs e2fsprogs-e2fsck e2fsprogs-mke2fs e2fsprogs-tune2fs \
+    e2fsprogs e2fsprogs-dumpe2fs e2fsprogs-e2fsck e2fsprogs-mke2fs e2fsprogs-tune2fs \
     util-linux-findmnt util-linux-mount util-linux-mountpoint util-linux-partx util-linux-setpriv \
     util-linux-sfdisk util-linux-umount \
 "
