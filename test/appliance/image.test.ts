@@ -86,6 +86,28 @@ test('every missing prerequisite is named before anything is built', () => {
   expect(existsSync(join(root, 'build'))).toBe(false);
 });
 
+test('a certificate under which RAUC would refuse every update is refused first', () => {
+  const authority = newSigner('-subj', '/CN=A company');
+  const unfit = [
+    newSigner('-addext', 'extendedKeyUsage=codeSigning'),
+    newSigner('-CA', authority.certificate, '-CAkey', authority.key),
+  ];
+  for (const { key, certificate } of unfit) {
+    const { stderr } = workshop().image('--yocto', 'yocto', '--key', key, '--certificate', certificate);
+    expect(stderr).toContain('must be self-signed');
+    const bundling = attempt('make-bundle', builtSystem(certificate), key, certificate, join(scratch(), 'bundle'));
+    expect(bundling).toMatchObject({ status: 1, stderr: expect.stringContaining('signature verification failed') });
+  }
+});
+
+test('a certificate whose key is elsewhere is not replaced', () => {
+  const { root, write, builder, image } = workshop();
+  builder('bitbake', {});
+  write('.config/ringlock/update.pem', 'the only copy');
+  expect(image('--yocto', 'yocto')).toMatchObject({ status: 1, stderr: expect.stringContaining('Restore the other') });
+  expect(read(root, '.config/ringlock/update.pem')).toBe('the only copy');
+});
+
 test('a Yocto build yields a card, a signed update and a list of packages', () => {
   const { root, builder, image } = workshop();
   const { key, certificate } = newSigner();
