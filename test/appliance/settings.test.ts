@@ -49,11 +49,26 @@ describe('board.yaml', () => {
     ['proxy: proxy.example.com:3128', /proxy: must be an http or https URL/],
     [`proxy: "http://me:it's@proxy"`, /percent-encoded$/],
     ['ntp: time.example.com', /ntp: unknown key; the keys here are .*time_servers/],
+    ['network: { address: 192.168.1.40/24, gateway: 192.168.2.1 }', /network.gateway: must be inside 192.168.1.40\/24/],
+    ['network: { address: 192.168.1.0/24 }', /network.address: must not be the first or last/],
+    ['network: { address: 192.168.1.255/24 }', /network.address: must not be the first or last/],
+    ['network: { address: 192.168.1.40/32 }', /network.address: must not be the first or last/],
+    ['time_servers: 192.168.1.300', /time_servers\[0\]: must be a host name/],
+    ['time_servers: 10.0.0.1, 10.0.0.2', /time_servers: must be one value, or a list in brackets$/],
     ['format: 2', /format/],
   ])('%s is refused, and nothing is applied', (line, fault) => {
     const [card, out] = [writeTree(scratch(), { 'board.yaml': `console_login: true\n${line}\n` }), scratch()];
     expect(() => applyBoardSettings(card, out)).toThrow(fault);
     expect(readdirSync(out)).toEqual([]);
+  });
+
+  test.each([
+    '# console_login: true\r\n',
+    'network: { address: 192.168.1.0/23, gateway: 192.168.0.1 }',
+    'network: { address: 10.0.0.0/31, gateway: 10.0.0.1 }',
+    'network: { address: "fd00::2/64", gateway: "fe80::1" }',
+  ])('%j is taken', (text) => {
+    expect(() => applyBoardSettings(writeTree(scratch(), { 'board.yaml': text }), scratch())).not.toThrow();
   });
 
   test('a misnamed file is reported', () => {

@@ -1,4 +1,5 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { isIPv4 } from 'node:net';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { parseChecked, readText } from '../../base/document.js';
@@ -9,11 +10,28 @@ const maxEntries = 64;
 
 const address = z.union([z.ipv4(), z.ipv6()], 'must be an IP address');
 const hostFault = 'must be a host name or an IP address';
-const host = z.union([address, z.hostname(hostFault)], hostFault);
+const host = z.union([address, z.hostname(hostFault).regex(/[a-z]/i, hostFault)], hostFault);
 
 /** One value stands for a list of one. */
 function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
-  return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).min(1).max(maxEntries));
+  return z.preprocess((value, context) => {
+    if (typeof value === 'string' && value.includes(',')) context.addIssue('must be one value, or a list in brackets');
+    return Array.isArray(value) ? value : [value];
+  }, z.array(item).min(1).max(maxEntries));
+}
+
+/** Either fault would leave the board out of reach. */
+function checkSubnet({ address, gateway }: { address: string; gateway?: string }, context: z.RefinementCtx): void {
+  const [own = '', bits] = address.split('/');
+  if (!isIPv4(own) || context.issues.length > 0) return;
+  const size = 2 ** (32 - Number(bits));
+  const numberOf = (text: string): number => text.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
+  const place = numberOf(own) % size;
+  const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
+  if (size !== 2 && (place === 0 || place === size - 1))
+    refuse('address', 'must not be the first or last address of its network');
+  else if (gateway && isIPv4(gateway) && Math.floor(numberOf(gateway) / size) !== Math.floor(numberOf(own) / size))
+    refuse('gateway', `must be inside ${address}`);
 }
 
 /** Every value is narrow enough to stand as it is in systemd's files, and between a shell's single quotes. */
@@ -29,6 +47,7 @@ const settingsSchema = z.strictObject({
         .regex(/^\w[\w.-]{0,14}$/, 'must name a network interface, such as end0')
         .optional(),
     })
+    .superRefine(checkSubnet)
     .optional(),
   time_servers: listOf(host).optional(),
   proxy: z
@@ -39,7 +58,7 @@ const settingsSchema = z.strictObject({
     )
     .optional(),
   no_proxy: listOf(z.string().regex(/^[\w.:*/[\]-]+$/, 'must be one domain, address or range')).optional(),
-  console_login: z.boolean().optional(),
+  console_login: z.boolean('must be true or false').optional(),
 });
 
 type Settings = z.output<typeof settingsSchema>;
@@ -82,7 +101,9 @@ function readSettings(card: string): Settings {
   const name = names.find((one) => one.toLowerCase() === fileName);
   if (!name && names[0]) throw new UserError(`${names[0]}: it must be named ${fileName}`);
   if (!name) return {};
-  return parseChecked(name, readText(join(card, name)), settingsSchema);
+  const text = readText(join(card, name));
+  const isBlank = text.replace(/#.*/g, '').trim() === '';
+  return isBlank ? {} : parseChecked(name, text, settingsSchema);
 }
 
 /** Writes the files for the card's board.yaml under `out`: all of them, or none if it has a fault. */
