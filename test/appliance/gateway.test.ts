@@ -6,6 +6,7 @@ import { files, startGateway } from '../support/gateway.js';
 import { inRepo, officialServer } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
 import { trust } from './agents.js';
+import { run, writeTree } from './card.js';
 
 test('an SDK client connects over TLS once it trusts the generated CA', async () => {
   const work = scratch();
@@ -45,4 +46,12 @@ test.each([
   }
   await agent.call('write_file', { path: join(work, 'note'), content: 'shared' });
   expect(readFileSync(join(work, 'note'), 'utf8')).toBe('shared');
+});
+
+test("the sandbox has the resolver's file, wherever /etc/resolv.conf leads", () => {
+  const file = join(writeTree(scratch(), { 'resolv.conf': 'nameserver 127.0.0.1' }), 'resolv.conf');
+  const host = ['--dev-bind', '/', '/', '--tmpfs', '/etc', '--symlink', file, '/etc/resolv.conf'];
+  expect(run('bwrap', ...host, inRepo('petalinux/system/sandbox'), '--', 'cat', '/etc/resolv.conf')).toBe(
+    'nameserver 127.0.0.1',
+  );
 });
