@@ -66,7 +66,8 @@ install-board:
 	install -d $(DESTDIR)/var/lib/ringlock
 	install -D -m 644 -t $(DESTDIR)/boot $(BUILD)/system.scr
 	install -D -t $(DESTDIR)/usr/sbin ringlock-reset ringlock-update
-	install -D -t $(libexec) boot-state check-bundle confirm data-partition factory-reset fan load-fabric mount-card provision
+	install -D -t $(libexec) boot-state check-bundle confirm data-partition factory-reset fan load-fabric mount-card provision \
+		what-works
 	install -D -m 644 -t $(libexec) layout.conf
 	install -D -m 644 -t $(units) $(patsubst %,ringlock-%.service,card confirm console fabric provision)
 	install -D -m 644 -t $(units)/ringlock.service.d on-board.conf
