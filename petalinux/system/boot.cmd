@@ -38,7 +38,8 @@ setenv ringlock_trial
 setenv ringlock_slot ${ringlock_main}
 run ringlock_start
 
-if test "x${ringlock_other}" = xgood; then
+if test "x${ringlock_other}" = xgood || test "x${ringlock_other}" = xunloadable; then
+  setenv ringlock_other unloadable
   setenv ringlock_main ${ringlock_spare}
   setenv ringlock_slot ${ringlock_spare}
   run ringlock_save

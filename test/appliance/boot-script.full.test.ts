@@ -55,7 +55,9 @@ test('a try that cannot be counted is not made', async () => {
 
 test('a system that cannot be loaded gives way to one that was healthy', async () => {
   const card = cardIn('A good', { A: systemWith({}) });
-  expect([await start(card), stateOf(card)]).toEqual([inB, 'B good']);
+  expect([await start(card), stateOf(card)]).toEqual([inB, 'B unloadable']);
+  // The fault may have been the card's, and have passed.
+  expect(await start(cardIn('B unloadable', { B: systemWith({}) }))).toBe(inA);
 });
 
 test('but not to one that may be half written', async () => {

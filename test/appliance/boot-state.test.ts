@@ -19,7 +19,7 @@ function newBoard() {
     });
     return `${stdout}${stderr}`.trim();
   };
-  return { card, on };
+  return { card, folder, on };
 }
 
 test('an update is on trial until its own system confirms it, and the healthy one is kept until then', () => {
@@ -41,6 +41,29 @@ test('a torn copy of the state is passed over', () => {
   on('B', 'set-state B good');
   writeAt(card, layout('STATE_COPIES')[0], Buffer.alloc(512, 0xff));
   expect(on('A', 'get-primary')).toBe('B');
+});
+
+test('only a system that is bad, and is not running, is made unable to start', () => {
+  const { card, folder, on } = newBoard();
+  symlinkSync(systemWith({}), join(folder, 'B'));
+  const isKept = (state: string) => {
+    const [booted, other] = state.split(' ');
+    writeAt(card, layout('STATE_COPIES')[0], Buffer.from(`ringlock_main=A\nringlock_other=${other}\n`));
+    expect(on(booted, 'tidy')).toBe('');
+    return spawnSync('dumpe2fs', ['-h', join(folder, 'B')]).status === 0;
+  };
+  expect(['B bad', 'A good', 'A try2', 'A tried', 'B tried', 'A bad'].filter((state) => !isKept(state))).toEqual([
+    'A bad',
+  ]);
+});
+
+test('the report says when U-Boot could not load the newer system', () => {
+  const { card, on } = newBoard();
+  writeAt(card, layout('STATE_COPIES')[0], Buffer.from('ringlock_main=A\nringlock_other=unloadable\n'));
+  expect([on('A', 'describe'), on('A', 'get-state B')]).toEqual([
+    expect.stringContaining('B could NOT be loaded'),
+    'bad',
+  ]);
 });
 
 test("bundles are marked with the stores' format, so that no update migrates one away from its fallback", () => {
