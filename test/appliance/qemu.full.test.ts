@@ -105,6 +105,7 @@ test('first boot, flashing again, contending agents, a power cut, a restore and 
   expect(await board.ssh('ls /boot')).toContain('ringlock.yaml.applied');
   await expectCounter(board);
   await expectSandbox(board);
+  expect(await board.run('/usr/libexec/ringlock/what-works')).toBe('block\nlink\naddress');
   const diagnosis = await board.run('ringlock doctor');
   expect(diagnosis).toMatch(/ok +sandbox +upstreams cannot reach.*ok +block +\/dev\/uio0 answers as sim/s);
   expect(diagnosis).not.toContain('FAULT');

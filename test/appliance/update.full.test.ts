@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { copyFileSync, readFileSync, renameSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ringlockIn } from '../support/cli.js';
@@ -7,13 +7,12 @@ import { inRepo } from '../support/paths.js';
 import { scratch } from '../support/scratch.js';
 import { agentsNamed } from '../support/serve.js';
 import { agentAt, trust } from './agents.js';
-import { bundledServer, newCard, output, patiently } from './board.js';
-import { layout, mib, newSigner, readAt, run, stateOf, systemWith, writeAt, writeTree } from './card.js';
+import { bundledServer, newCard, noStandIn, output, patiently, units } from './board.js';
+import { changed, layout, mib, newSigner, readAt, run, stateOf, systemWith, writeAt, writeTree } from './card.js';
 
 const home = '/var/lib/ringlock';
 const server = `${home}/servers/files.mjs`;
 const bitstream = '/usr/lib/firmware/xilinx/ringlock/ringlock.bin';
-const units = '/etc/systemd/system';
 
 const config = {
   verifier: { kind: 'software' },
@@ -22,24 +21,32 @@ const config = {
 };
 const rules = { consume: [{ tool: 'write_file', resource: 'file/{path}', hold: 'once' }] };
 
-/** The block's stand-in polls, which slows the emulator, and this test does not need it. */
-const noStandIn = { [`${units}/ringlock-stand-in.service.d/off.conf`]: '[Unit]\nConditionPathExists=/nowhere' };
+/** A drop-in that runs `command` early in the boot, on the try that leaves the card's state at `state`. */
+const onTry = (state: 'try1' | 'tried', command: string) => ({
+  [`${units}/systemd-tmpfiles-setup.service.d/${state}.conf`]: `[Service]
+TimeoutSec=infinity
+ExecStartPre=bash -c 'if dd if=/dev/vda skip=${layout('STATE_COPIES')[0] / 512} count=1 | grep -aq ${state}; then ${command}; fi'`,
+});
+
+const hanging = {
+  // A healthy system is confirmed after about 45 s.
+  [`${units}/ringlock-confirm.service.d/sooner.conf`]: '[Service]\nRuntimeMaxSec=65',
+  // The gateway serves, but never says that its store answers.
+  [`${units}/ringlock.service.d/silent.conf`]: '[Service]\nEnvironment=WATCHDOG_USEC=0',
+  ...onTry('tried', 'echo The boot is stuck >/dev/console; sleep infinity'),
+};
+
+const crashing = {
+  // The boot script's 5 s before the restart would take the emulator minutes, so they are cut if they are in force.
+  ...onTry('try1', 'cd /proc; grep -qx 5 sys/kernel/panic && echo -1 >sys/kernel/panic; echo c >sysrq-trigger'),
+  // systemd freezes when it crashes. The emulated board's watchdog is a module, so it is started late.
+  ...onTry('tried', 'until grep -qx active /sys/class/watchdog/watchdog0/state; do sleep 1; done; kill -ABRT 1'),
+};
 
 async function bundleOf(system: string, { key, certificate }) {
   const bundle = join(scratch(), 'update.raucb');
   await output(inRepo('petalinux/tools/make-bundle'), system, key, certificate, bundle);
   return bundle;
-}
-
-function changed(system: string, files: Record<string, string>) {
-  const [copy, script, tree] = [join(scratch(), 'system.img'), join(scratch(), 'script'), writeTree(scratch(), files)];
-  copyFileSync(system, copy);
-  const folders = run('find', tree, '-mindepth', '1', '-type', 'd', '-printf', '/%P\n').trim().split('\n');
-  const missing = folders.filter((folder) => !run('debugfs', '-R', `stat ${folder}`, copy));
-  const writes = Object.keys(files).map((path) => `write ${tree}${path} ${path}`);
-  writeFileSync(script, [...missing.map((folder) => `mkdir ${folder}`), ...writes].join('\n'));
-  run('debugfs', '-w', '-f', script, copy);
-  return copy;
 }
 
 async function badBundles(signer) {
@@ -104,20 +111,29 @@ async function ledgerChecker(first) {
   };
 }
 
-test('bad bundles, power cuts in an update, and an update', {
+/** Waits for system B to start by itself, after two tries of A in which the console showed `symptoms`. */
+async function expectFallback(board, symptoms: RegExp) {
+  const [, tries] = await board.until(/^(.*)starting system B/s);
+  expect(tries.match(/starting system A ringlock.trial/g)).toHaveLength(2);
+  expect(tries).toMatch(symptoms);
+  board.clearScreen();
+  await board.started();
+  expect(board.screen()).toMatch(/System +B. The update in A did NOT become healthy/);
+}
+
+test('bad bundles, power cuts in an update, an update, and four systems that hang', {
   timeout: 120 * 60_000,
 }, async () => {
-  const card = await newCard();
-  renameSync(changed(card.system, noStandIn), card.system);
+  const card = await newCard(noStandIn);
   const parts = await output(inRepo('scripts/qemu/prepare'));
   const signer = { key: join(parts, 'update.key'), certificate: join(parts, 'update.pem') };
   const state = () => stateOf(card.image);
 
-  // The card already holds these, since copying them over the emulated network would take minutes.
+  // The card already holds these, which is sooner than the emulated network.
   const data = writeTree(scratch(), { 'servers/files.mjs': readFileSync(bundledServer()) });
-  renameSync(await bundleOf(changed(card.system, { [bitstream]: 'the second' }), signer), join(data, 'good.raucb'));
-  const place = ['-E', `offset=${layout('DATA_START')[0]}`, card.image, '700M'];
-  run('mkfs.ext4', '-q', '-b', '4096', '-L', 'ringlock-data', '-d', data, ...place);
+  for (const [name, files] of Object.entries({ good: { [bitstream]: 'the second' }, hanging }))
+    renameSync(await bundleOf(changed(card.system, files), signer), join(data, `${name}.raucb`));
+  await card.fill(data);
 
   await card.flash({
     authorized_keys: card.publicKey,
@@ -145,6 +161,7 @@ test('bad bundles, power cuts in an update, and an update', {
   expect([await installing, state()]).toEqual(['cut', 'A bad']);
   board = await card.boot();
   expect(board.screen()).toMatch(/System +A\n/);
+  expect(isBegun()).toBe(false);
   await expectLedger(board);
 
   // A power cut before the restart, and one in the trial.
@@ -158,7 +175,33 @@ test('bad bundles, power cuts in an update, and an update', {
 
   board = await card.boot();
   expect(board.screen()).toMatch(/System +B, started on trial/);
+  // It is not confirmed while it lacks the network that its predecessor had.
+  await board.run('networkctl down eth0');
+  const verdict = () => board.run('sleep 5; journalctl -u ringlock-confirm -o cat');
+  await expect.poll(verdict, patiently).toMatch(/worked before the update|marked slot/);
+  expect(state()).toBe('A tried');
+  await board.run('networkctl up eth0; /usr/lib/systemd/systemd-networkd-wait-online --any');
   await expectLedger(board);
   await expect.poll(state, patiently).toBe('B good');
   expect(await board.ssh(`cat ${bitstream}`)).toBe('the second');
+
+  // An update whose gateway never becomes healthy, and whose second try hangs in a unit. The power stays on.
+  board.clearScreen();
+  await board.ssh(`ringlock-update ${home}/hanging.raucb`);
+  await board.started();
+  expect(board.screen()).toMatch(/System +A, started on trial/);
+  await expectLedger(board);
+  await expectFallback(board, /The boot is stuck/);
+  await expectLedger(board);
+
+  // Going back by choice, to a system whose kernel panics, and whose systemd then hangs.
+  writeAt(card.image, layout('A_START')[0], readFileSync(changed(card.system, crashing)));
+  board.clearScreen();
+  await board.ssh(
+    'rauc status mark-active other && systemd-run --on-active=2 --timer-property=AccuracySec=1 systemctl reboot',
+  );
+  // Unlike software, the watchdog resets the board without a word.
+  await expectFallback(board, /Kernel panic.*ringlock.trial.*watchdog did not stop(?!.*Restarting system)/s);
+  await expectLedger(board);
+  expect([state(), await board.ssh(`cat ${bitstream}`)]).toEqual(['B tried', 'the second']);
 });
