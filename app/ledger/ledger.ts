@@ -44,7 +44,7 @@ const pace = { agents: 3, ms: 2 };
  * through. Each may also bring back a stored answer as large as a message. Waiters do not count, or they would hold up
  * its claims on other resources.
  */
-const claimsPerAgent = 8;
+const claimsPerAgent = 3;
 
 export interface LedgerOptions {
   readonly clock: Clock;

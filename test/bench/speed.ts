@@ -67,6 +67,7 @@ async function tracing() {
 function ledger() {
   const large = () => startRinglock({ name: '1,000,000 known, 100,000 held', prepare: seedLargeLedger });
   return withEntrants([() => startRinglock({ name: 'empty' }), large], async (entrants) => {
+    await Promise.all(entrants.flatMap(({ agents }) => agents.map((agent) => agent.readEveryItem())));
     await compare('A write, by the size of the ledger', entrants, work.write);
     printMemory('Peak memory', entrants);
   });

@@ -6,7 +6,8 @@ import { agentName } from './subjects.js';
 export type Work = (agent: number) => { name: string; arguments: object };
 
 /** Each of 32 agents has every 32nd of a million items, and uses 250 that lie far apart. */
-const itemOf = (agent: number) => String(agent + 32 * 125 * Math.floor(Math.random() * 250));
+const itemsEach = 250;
+const itemOf = (agent: number, nth = Math.floor(Math.random() * itemsEach)) => String(agent + 32 * 125 * nth);
 
 export const work = {
   read: (agent) => ({ name: 'get_item', arguments: { id: itemOf(agent) } }),
@@ -51,6 +52,12 @@ export class Agent {
   async call(what: Work) {
     const { start } = await this.#post({ id: ++this.#ids, method: 'tools/call', params: what(this.index) });
     if (!start.includes('"content"') || start.includes('DENIED')) throw new Error(`a call failed: ${start}`);
+  }
+
+  /** A session must have read what an earlier one wrote before it may write there. */
+  async readEveryItem() {
+    for (let nth = 0; nth < itemsEach; nth++)
+      await this.call((agent) => ({ name: 'get_item', arguments: { id: itemOf(agent, nth) } }));
   }
 
   close() {
