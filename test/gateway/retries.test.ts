@@ -71,7 +71,7 @@ test("an agent's waiting retries do not delay its other onces", async () => {
   expect((await Promise.all(calls)).filter(({ verdict }) => verdict.replayed)).toHaveLength(8);
 });
 
-test("eight of an agent's claims on different onces are before the ledger at a time", async () => {
+test("three of an agent's claims on different onces are before the ledger at a time", async () => {
   const posted: any[] = [];
   const ledger = new Ledger({ clock: systemClock, post: (batch) => posted.push(...batch), listings: {} as any });
   const claim = (agent: string, order: number): any => {
@@ -79,7 +79,7 @@ test("eight of an agent's claims on different onces are before the ledger at a t
   };
   for (let order = 0; order < 20; order++) void ledger.claim(claim('a', order), () => {});
   void ledger.claim(claim('b', 0), () => {});
-  await expect.poll(() => posted.map(([, { agent }]) => agent).join('')).toBe('aaaaaaaab');
+  await expect.poll(() => posted.map(([, { agent }]) => agent).join('')).toBe('aaab');
   ledger.receive({ replies: [[posted[0][0], { kind: 'abandoned' }]] });
-  await expect.poll(() => posted.length).toBe(10);
+  await expect.poll(() => posted.length).toBe(5);
 });
