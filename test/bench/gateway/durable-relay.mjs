@@ -1,21 +1,13 @@
 // The floor for a write: the bare relay, which also hashes a record before and after each call into an append-only
 // file, and waits for its sync. Records that arrive during one sync share the next.
-import { spawn } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { open } from 'node:fs/promises';
-import { createInterface } from 'node:readline';
 import Fastify from 'fastify';
+import { startUpstream } from './upstream.mjs';
 
 const [port, path, command, ...args] = process.argv.slice(2);
-const upstream = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'] });
-const waiting = new Map();
+const forward = startUpstream(command, args);
 let ids = 0;
-
-createInterface({ input: upstream.stdout }).on('line', (line) => {
-  const response = JSON.parse(line);
-  waiting.get(response.id)(response);
-  waiting.delete(response.id);
-});
 
 const file = await open(path, 'a');
 let chain = '';
@@ -43,8 +35,7 @@ app.post('/mcp', async ({ body }, reply) => {
   if (body.id === undefined) return reply.code(202).send();
   const id = ++ids;
   await record({ id, params: body.params });
-  upstream.stdin.write(`${JSON.stringify({ ...body, id })}\n`);
-  const response = await new Promise((resolve) => waiting.set(id, resolve));
+  const response = await forward(body);
   await record({ id, failed: 'error' in response });
   return { ...response, id: body.id };
 });

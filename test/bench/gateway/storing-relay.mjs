@@ -1,9 +1,7 @@
 // An experiment: the least that Ringlock's promises and its stored format ask of a relay. It checks the token and the
 // JSON, digests the arguments, and stores the rows and signed log entries of a call that meets no conflict. It has no
 // sessions, policy, rules, views, block or ledger, and judges nothing.
-import { spawn } from 'node:child_process';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { isMainThread, parentPort, Worker } from 'node:worker_threads';
 import Fastify from 'fastify';
 import { openAudit } from '../../../dist/audit/audit.js';
@@ -14,6 +12,7 @@ import { parseUnambiguous } from '../../../dist/protocol/parse.js';
 import { SqliteAuditLog } from '../../../dist/store/sqlite/audit-log.js';
 import { openDatabase } from '../../../dist/store/sqlite/database.js';
 import { prepare } from '../../../dist/store/sqlite/ledger-sql.js';
+import { startUpstream } from './upstream.mjs';
 
 const [port, dataDir, command, ...args] = process.argv.slice(2);
 const durations = { graceMs: 600_000, leaseMs: 3_600_000, unknownHoldMs: 30_000 };
@@ -48,14 +47,7 @@ async function store() {
 }
 
 async function relay() {
-  const upstream = spawn(command, args, { stdio: ['pipe', 'pipe', 'inherit'] });
-  const waiting = new Map();
-  let ids = 0;
-  createInterface({ input: upstream.stdout }).on('line', (line) => {
-    const response = JSON.parse(line);
-    waiting.get(response.id)(response);
-    waiting.delete(response.id);
-  });
+  const forward = startUpstream(command, args);
 
   const thread = new Worker(new URL(import.meta.url), { argv: process.argv.slice(2) });
   const rounds = [];
@@ -87,15 +79,14 @@ async function relay() {
     if (body.id === undefined) return reply.code(202).send();
     const agent = sha256(headers.authorization).slice(0, 8);
     const { name: tool, arguments: given = {} } = body.params;
-    const [id, call, time, resource] = [++ids, newId(), Date.now(), `item/${given.id}`];
+    const [call, time, resource] = [newId(), Date.now(), `item/${given.id}`];
     const arguments_sha256 = digestOf(given);
     const isWrite = tool === 'set_item';
     if (isWrite) {
       const kind = 'arbitration';
       await record({ id: call, time, kind, agent, tool, resource, arguments_sha256, rules_sha256, measurement });
     }
-    upstream.stdin.write(`${JSON.stringify({ ...body, id })}\n`);
-    const response = await new Promise((resolve) => waiting.set(id, resolve));
+    const response = await forward(body);
     if (isWrite) {
       await record({ id: newId(), time, kind: 'outcome', agent, tool, resource, call, outcome: 'success' });
       response.result._meta = { 'ringlock/verdict': { decision: 'allow', resource, certificate: call, measurement } };
