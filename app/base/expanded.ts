@@ -25,10 +25,6 @@ export function secretsIn(texts: readonly string[]): string[] {
   return Object.values(secrets).filter((secret) => texts.some((text) => text.includes(secret)));
 }
 
-export function withHome(path: string): string {
-  return path.replace(/^~(?=\/)/, homedir);
-}
-
 const reference = /\$\$\{|\$\{(env:)?([a-z_]\w*)(?::-([^{}]*))?\}/gi;
 
 /**

@@ -2,6 +2,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { withHome } from '../base/home.js';
 
 /** `ross_demo_YYYYMMDD.jsonl`, by the local date. */
 export function defaultLogFile(now = new Date()): string {
@@ -11,13 +12,9 @@ export function defaultLogFile(now = new Date()): string {
 /** Where Pranaxis keeps its state, and so where local gateways find each other. */
 export const defaultStateFile = join(homedir(), '.pranaxis_mcp_versions.json');
 
-/** MCP clients start a gateway without a shell, and a `~` left as it is would give each working folder its own ledger. */
-export function withHome(path: string): string {
-  return path.startsWith('~/') ? join(homedir(), path.slice(1)) : path;
-}
-
 /** The data folder that goes with a state file. Every spelling of the file gives the same one. */
 export function dataDirOf(stateFile = defaultStateFile): string {
+  // MCP clients start a gateway without a shell, and a `~` left as it is would give each working folder its own ledger.
   const file = resolve(withHome(stateFile));
   return `${existsSync(file) ? realpathSync(file) : file}.ringlock`;
 }

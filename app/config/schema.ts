@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { auditSettings } from '../audit/settings.js';
-import { secretsIn, withHome } from '../base/expanded.js';
+import { secretsIn } from '../base/expanded.js';
+import { withHome } from '../base/home.js';
 import { listenShape, nameLength } from '../downstream/settings.js';
 import { ledgerShape } from '../ledger/settings.js';
 import { upstreamPolicyShape } from '../policy/settings.js';

@@ -2,7 +2,8 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import { parseChecked, pastingHint, readText } from '../base/document.js';
 import { messageOf, UserError } from '../base/error.js';
-import { type Secrets, withHome } from '../base/expanded.js';
+import type { Secrets } from '../base/expanded.js';
+import { withHome } from '../base/home.js';
 
 /** A number would lose its leading zeros, so only text is taken. */
 const secretsFile = z.strictObject({

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { readText } from '../base/document.js';
 import { messageOf, UserError } from '../base/error.js';
-import { expanded, expandedArgument, withHome } from '../base/expanded.js';
+import { expanded, expandedArgument } from '../base/expanded.js';
+import { withHome } from '../base/home.js';
 import { maxSeconds } from '../base/time.js';
 import { legacyVersion, modernVersion } from '../protocol/rpc.js';
 

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { withHome } from '../../base/home.js';
 import { spawnEarly } from '../../worker/spawn.js';
-import { defaultLogFile, defaultStateFile, withHome } from '../local-files.js';
+import { defaultLogFile, defaultStateFile } from '../local-files.js';
 import { databaseHelp, seconds } from '../options.js';
 import type { ProxyFlags } from '../proxy.js';
 

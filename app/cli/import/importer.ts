@@ -2,7 +2,8 @@
 import { resolve } from 'node:path';
 import { checkValue } from '../../base/document.js';
 import { UserError } from '../../base/error.js';
-import { expand, withHome, withSecrets } from '../../base/expanded.js';
+import { expand, withSecrets } from '../../base/expanded.js';
+import { withHome } from '../../base/home.js';
 import { Semaphores } from '../../base/semaphores.js';
 import { configSchema } from '../../config/schema.js';
 import { teamKeys } from '../../config/team.js';
