@@ -7,10 +7,10 @@ export function tuneHeap(): void {
   // The first calls outlive the small young heap of a new process, and V8 would take theirs for long-lived objects.
   setFlagsFromString('--no-allocation-site-pretenuring');
   // By default the heap may grow to four times what is live.
-  setFlagsFromString('--heap-growing-percent=50');
+  setFlagsFromString('--heap-growing-percent=40');
 }
 
-const everyBytes = 4 * 2 ** 20;
+const everyBytes = 8 * 2 ** 20;
 let passed = 0;
 let collect: ((options: { type: 'minor' }) => void) | undefined;
 

@@ -75,7 +75,7 @@ export function openDatabase(file: string): Database {
           `${markerOf(file)} to start afresh and forget every hold and once.`,
       );
     }
-    db.pragma('cache_size = -8192');
+    db.pragma('cache_size = -4096');
     // Each write dirties a page of its own. Small pages and rare checkpoints keep down the wear on an SD card.
     db.pragma('page_size = 2048');
     db.pragma('wal_autocheckpoint = 4000');
