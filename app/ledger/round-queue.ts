@@ -101,7 +101,6 @@ export class RoundQueue {
   add(ticket: number | undefined, body: Command | AppendLog): void {
     if (this.#fault === undefined || body.type === 'settle') {
       this.#queue.push(this.#job(ticket, body.type === 'settle' ? withinLimits(body) : body));
-      this.#foresee(body);
       this.wake();
     } else if (ticket !== undefined) {
       this.host.report({ failures: [[ticket, { cause: this.#fault, maybeCommitted: false }]] });
@@ -181,6 +180,8 @@ export class RoundQueue {
 
   /** Waiters go to the back of the queue. Their order among themselves is in the store, so any may be left for later. */
   #take(): Job[] {
+    // Not when a command arrives: a round that is running then still sees the hold, and would end the walk.
+    for (const { body } of this.#queue) this.#foresee(body);
     for (const waiters of this.#waiters.values()) for (const job of waiters.takeDue()) this.#queue.push(job);
     let [count, rows, bytes, company] = [0, 0, 0, Infinity];
     for (const job of this.#queue) {
@@ -325,7 +326,6 @@ export class RoundQueue {
       this.#setAside.add(next);
       clock.after(Math.min(retryMs.first * 2 ** (next.strikes - 1), retryMs.longest), () => {
         this.#queue.push(next);
-        this.#foresee(next.body);
         this.wake();
       });
     }

@@ -154,6 +154,24 @@ test.each([
   expect(read.mock.calls.length).toBeLessThan(20 * 200);
 });
 
+test('a hand-over is one round, though its outcome arrives while another claim is joining the queue', async () => {
+  const { crowd, calls } = await queueOf(5, (at) => `agent-${at}`);
+  let commit = () => {};
+  const rounds = vi.spyOn(SqliteLedger.prototype, 'round').mockImplementationOnce(async function (...asked) {
+    await new Promise((resolve) => (commit = resolve));
+    return this.round(...asked);
+  });
+  crowd.claim('latecomer', [want('items/hot')]);
+  await crowd.rest();
+  crowd.settle(0);
+  await crowd.rest();
+  rounds.mockClear();
+  commit();
+  await crowd.rest();
+  expect(crowd.granted).toEqual(calls.slice(0, 2));
+  expect(rounds).toHaveBeenCalledTimes(2);
+});
+
 test('a write beside a queue judges none of its waiters', async () => {
   const { crowd } = await queueOf(50, (at) => `agent-${at}`);
   const judged = vi.spyOn(judge, 'statusOf');
