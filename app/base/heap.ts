@@ -2,16 +2,21 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
+/** How far the heap may outgrow what is live before a full collection, in percent. V8 would allow up to 300. */
+const growth = { usual: 40, amidLarge: 100 };
+const allowGrowth = (percent: number): void => setFlagsFromString(`--heap-growing-percent=${percent}`);
+
 /** Fits V8's collector to a relay, whose objects nearly all die with their call. */
 export function tuneHeap(): void {
   // The first calls outlive the small young heap of a new process, and V8 would take theirs for long-lived objects.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  // By default the heap may grow to four times what is live.
-  setFlagsFromString('--heap-growing-percent=40');
+  allowGrowth(growth.usual);
 }
 
 const everyBytes = 8 * 2 ** 20;
+const lullMs = 1000;
 let passed = 0;
+let lull: NodeJS.Timeout | undefined;
 let collect: ((options: { type: 'minor' }) => void) | undefined;
 
 /**
@@ -25,6 +30,10 @@ export function collectAfter(bytes: number): void {
     setFlagsFromString('--expose-gc');
     collect = runInNewContext('gc') as NonNullable<typeof collect>;
   }
+  // Buffers count as growth, and a few large messages would use up the usual share between two minor collections.
+  allowGrowth(growth.amidLarge);
+  clearTimeout(lull);
+  lull = setTimeout(allowGrowth, lullMs, growth.usual).unref();
   // By then this message has usually gone too.
   setImmediate(collect, { type: 'minor' });
 }
